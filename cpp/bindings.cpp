@@ -1,0 +1,312 @@
+// The only file that knows Python. Each function checks every shape and index, releases the GIL
+// and makes one call. python/geowhiten/_core.pyi gives the signatures.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <map>
+
+#include "apply.hpp"
+#include "conditionals.hpp"
+#include "copies.hpp"
+#include "cpu.hpp"
+#include "families.hpp"
+#include "likelihood.hpp"
+#include "neighbors.hpp"
+#include "pairs.hpp"
+#include "table.hpp"
+
+namespace py = pybind11;
+using namespace geowhiten;
+
+namespace {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+using Reals = Array<double>;
+using Rows = Array<Row>;
+using GraphArrays = std::pair<Rows, Rows>;
+using KernelArrays =
+    std::tuple<Reals, std::vector<std::tuple<std::string, double, double, Reals>>, double>;
+
+constexpr Index any = -1;
+
+void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+template <class T>
+MatrixIn<T> matrix(const Array<T>& array, Index rows = any, Index columns = any) {
+  require(array.ndim() == 2 && (rows == any || array.shape(0) == rows) &&
+              (columns == any || array.shape(1) == columns),
+          "A matrix has the wrong shape.");
+  return {array.data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+VectorIn<T> vector(const Array<T>& array, Index size = any) {
+  require(array.ndim() == 1 && (size == any || array.size() == size),
+          "A vector has the wrong shape.");
+  return {array.data(), array.size()};
+}
+
+VectorIn<double> optional_vector(const Reals& array, Index size) {
+  return vector(array, array.size() ? size : 0);
+}
+
+template <class T>
+MatrixOut<T> matrix_out(Array<T>& array) {
+  return {array.mutable_data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+VectorOut<T> vector_out(Array<T>& array) {
+  return {array.mutable_data(), array.size()};
+}
+
+Reals to_numpy(const Dense<double>& values) {
+  return Reals({values.rows(), values.cols()}, values.data());
+}
+
+Sites sites_of(const Reals& array, Index dimensions = any) {
+  const Sites sites = matrix(array, any, dimensions);
+  require(sites.cols() >= 1 && sites.cols() <= max_dimensions, "Sites need 1 to 20 coordinates.");
+  require(sites.rows() < std::numeric_limits<Row>::max(), "There are too many sites.");
+  return sites;
+}
+
+// A search relies on distances that can be compared.
+Sites searchable_sites(const Reals& array, Index dimensions = any) {
+  const Sites sites = sites_of(array, dimensions);
+  require(sites.rows() > 0, "There are no sites.");
+  require((sites.array().abs() < 1e150).all(), "A coordinate is too large or not a number.");
+  return sites;
+}
+
+template <class Indices>
+void require_within(const Indices& indices, Index lowest, Index end) {
+  Row least = std::numeric_limits<Row>::max(), greatest = std::numeric_limits<Row>::min();
+  for (const Row *at = indices.data(), *last = at + indices.size(); at < last; ++at) {
+    least = std::min(least, *at);
+    greatest = std::max(greatest, *at);
+  }
+  require(least >= lowest && greatest < end, "An index is out of range.");
+}
+
+Index neighbor_count(Index m) {
+  require(m >= 1 && m <= 4096, "The number of neighbours is out of range.");
+  return m;
+}
+
+Graph graph_of(const GraphArrays& arrays, Index targets, Index sources) {
+  const Graph graph{vector(arrays.first), matrix(arrays.second, arrays.first.size())};
+  neighbor_count(graph.neighbors.cols());
+  require(sources > 0, "There are no sites.");
+  require_within(graph.rows, 0, targets);
+  require_within(graph.neighbors, no_neighbor, sources);
+  return graph;
+}
+
+Kernel kernel_of(const KernelArrays& arrays, Index dimensions) {
+  const auto& [metric, components, nugget] = arrays;
+  require(!components.empty(), "A kernel needs a component.");
+  Kernel kernel{matrix(metric, dimensions, dimensions), {}, nugget};
+  for (const auto& [formula, variance, length, coefficients] : components) {
+    if (formula == "table") matrix(coefficients, table::pieces, table::terms);
+    kernel.components.push_back({find_formula(formula), variance, length, coefficients.data()});
+  }
+  return kernel;
+}
+
+Problem problem_of(const Reals& source_array, const std::optional<Reals>& target_array,
+                   const GraphArrays& graph, const Reals& noise, const KernelArrays& kernel) {
+  const Sites sources = sites_of(source_array);
+  std::optional<Sites> targets;
+  if (target_array) targets.emplace(sites_of(*target_array, sources.cols()));
+  return {sources, targets, graph_of(graph, targets.value_or(sources).rows(), sources.rows()),
+          optional_vector(noise, sources.rows()), kernel_of(kernel, sources.cols())};
+}
+
+// Runs `work(team)` without the GIL. The team looks for Ctrl-C twenty times a second.
+template <class Work>
+auto run(int threads, Work work) {
+  using Clock = std::chrono::steady_clock;
+  require(threads >= 1 && threads <= 4096, "The number of threads is out of range.");
+  auto checked = Clock::now();
+  const Team team{threads, [&] {
+                    if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
+                    const py::gil_scoped_acquire acquire;
+                    if (PyErr_CheckSignals()) throw py::error_already_set();
+                    checked = Clock::now();
+                  }};
+  const py::gil_scoped_release release;
+  return work(team);
+}
+
+void bind_searches(py::module_& module) {
+  py::class_<Tree>(module, "Tree", py::module_local())
+      .def(py::init([](const Reals& array, int threads) {
+        const Sites sites = searchable_sites(array);
+        return run(threads, [&](const Team& team) { return Tree(sites, team); });
+      }))
+      .def("link", [](const Tree& tree, const Reals& array, Index m, int threads) {
+        const Sites targets =
+            (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
+        Rows rows(targets.rows()), neighbors({targets.rows(), neighbor_count(m)});
+        run(threads, [&](const Team& team) {
+          link_targets(tree, targets, vector_out(rows), matrix_out(neighbors), team);
+        });
+        return py::make_tuple(rows, neighbors);
+      });
+
+  module.def("order_and_link", [](const Reals& array, const Reals& centre, Index m, int threads) {
+    const Sites sites = searchable_sites(array);
+    require(vector(centre, sites.cols()).allFinite(), "The centre is not finite.");
+    Rows rows(sites.rows()), order(sites.rows()), neighbors({sites.rows(), neighbor_count(m)});
+    run(threads, [&](const Team& team) {
+      order_and_link(sites, centre.data(), vector_out(rows), vector_out(order),
+                     matrix_out(neighbors), team);
+    });
+    return py::make_tuple(rows, neighbors, order);
+  });
+
+  module.def("find_copies", [](const Reals& array) {
+    const Sites sites = sites_of(array);
+    Rows first(sites.rows()), occurrence(sites.rows());
+    run(1, [&](const Team&) { find_copies(sites, vector_out(first), vector_out(occurrence)); });
+    return py::make_tuple(first, occurrence);
+  });
+}
+
+void bind_kernels(py::module_& module) {
+  module.def("tabulate", [](const std::string& family, double shape) {
+    Reals coefficients({table::pieces, Index{table::terms}});
+    run(1, [&](const Team&) { tabulate(family, shape, matrix_out(coefficients)); });
+    return coefficients;
+  });
+
+  module.def("covariance_matrix", [](const Reals& first, const Reals& second,
+                                     const KernelArrays& arrays, int threads) {
+    const Sites a = sites_of(first), b = sites_of(second, a.cols());
+    const Kernel kernel = kernel_of(arrays, a.cols());
+    Reals out({a.rows(), b.rows()});
+    run(threads, [&](const Team& team) { covariance_matrix(a, b, kernel, matrix_out(out), team); });
+    return out;
+  });
+
+  module.def("conditionals", [](const Reals& sources, const std::optional<Reals>& targets,
+                                const GraphArrays& graph, const Reals& noise,
+                                const KernelArrays& kernel, int threads) {
+    const Problem problem = problem_of(sources, targets, graph, noise, kernel);
+    const auto& neighbors = problem.graph.neighbors;
+    Reals weights({neighbors.rows(), neighbors.cols()}), variance(neighbors.rows());
+    const auto failure = run(threads, [&](const Team& team) {
+      return solve_conditionals(problem, matrix_out(weights), vector_out(variance), team);
+    });
+    return py::make_tuple(weights, variance, failure);
+  });
+
+  module.def(
+      "likelihood_sums",
+      [](const Reals& sites, const GraphArrays& graph, const Reals& noise,
+         const KernelArrays& kernel, const Reals& column_array, const Reals& importance_array,
+         const std::vector<std::tuple<std::string, std::size_t, Reals>>& wanted, int threads) {
+        using Kind = Parameter::Kind;
+        static const std::map<std::string, Kind> kinds{{"variance", Kind::variance},
+                                                       {"length", Kind::length},
+                                                       {"shape", Kind::shape},
+                                                       {"nugget", Kind::nugget},
+                                                       {"metric", Kind::metric}};
+        const Problem problem = problem_of(sites, std::nullopt, graph, noise, kernel);
+        const auto columns = matrix(column_array, problem.sources.rows());
+        const auto importance = optional_vector(importance_array, problem.graph.rows.size());
+        std::vector<Parameter> parameters;
+        for (const auto& [name, component, change] : wanted) {
+          require(kinds.count(name) && component < problem.kernel.components.size(),
+                  "No such parameter.");
+          const Kind kind = kinds.at(name);
+          if (kind == Kind::shape) matrix(change, table::pieces, table::terms);
+          if (kind == Kind::metric) matrix(change, problem.sources.cols(), problem.sources.cols());
+          parameters.push_back({kind, component, matrix(change)});
+        }
+        const Sums sums = run(threads, [&](const Team& team) {
+          return likelihood_sums(problem, columns, importance, parameters, team);
+        });
+        return py::make_tuple(to_numpy(sums.log_variance), to_numpy(sums.products),
+                              to_numpy(sums.information), sums.failure);
+      });
+}
+
+Operator operator_of(const GraphArrays& arrays, const Reals& weights, const Reals& variance,
+                     Index targets, Index sources) {
+  const Graph graph = graph_of(arrays, targets, sources);
+  require(graph.rows.size() == targets, "The graph needs a slot for each row.");
+  return {graph, matrix(weights, targets, graph.neighbors.cols()), vector(variance, targets)};
+}
+
+void bind_operator(py::module_& module) {
+  for (const auto& [name, apply] : {std::pair{"whiten", &whiten}, {"recorrelate", &recorrelate}}) {
+    module.def(name, [apply = apply](const GraphArrays& graph, const Reals& weights,
+                                     const Reals& variance, const Reals& value_array,
+                                     const Reals& source_array, const py::array& target,
+                                     int threads) {
+      const auto values = matrix(value_array), sources = matrix(source_array, any, values.cols());
+      const Operator op = operator_of(graph, weights, variance, values.rows(), sources.rows());
+      require(Reals::check_(target), "The output must be a C-ordered float64 array.");
+      Reals out(target);
+      matrix(out, values.rows(), values.cols());
+      return run(threads, [&, written = matrix_out(out)](const Team& team) {
+        return apply(op, values, sources, written, team);
+      });
+    });
+  }
+
+  module.def("recorrelate_in_order", [](const GraphArrays& graph, const Reals& weights,
+                                        const Reals& variance, const Rows& order_array,
+                                        const Reals& value_array) {
+    const auto values = matrix(value_array);
+    const Operator op = operator_of(graph, weights, variance, values.rows(), values.rows());
+    const auto order = vector(order_array, values.rows());
+    require_within(order, 0, values.rows());
+    Reals out({values.rows(), values.cols()});
+    const bool finite = run(1, [&](const Team& team) {
+      return recorrelate_in_order(op, order, values, matrix_out(out), team);
+    });
+    return py::make_tuple(out, finite);
+  });
+}
+
+void bind_pairs(py::module_& module) {
+  module.def("variogram_sums", [](const Reals& site_array, const Reals& value_array,
+                                  const Reals& edge_array, Index groups, const Reals& axes,
+                                  double tangent, int threads) {
+    const Sites sites = searchable_sites(site_array);
+    const auto values = vector(value_array, sites.rows()), edges = vector(edge_array);
+    require(edges.size() >= 2 && groups >= 1 && groups <= sites.rows(), "Bad edges or groups.");
+    const Sector sector{matrix(axes, axes.size() ? sites.rows() : 0, 2 * sites.cols()), tangent};
+    return to_numpy(run(threads, [&](const Team& team) {
+      return variogram_sums(sites, values, edges, groups, sector, team);
+    }));
+  });
+
+  module.def("moran_sums", [](const GraphArrays& arrays, const Reals& value_array, int threads) {
+    const Graph graph = graph_of(arrays, value_array.size(), value_array.size());
+    const auto values = vector(value_array, graph.rows.size());
+    require_within(graph.neighbors, 0, values.size());
+    const MoranSums sums =
+        run(threads, [&](const Team& team) { return moran_sums(graph, values, team); });
+    return py::make_tuple(sums.products, sums.mutual, sums.degrees);
+  });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(GEOWHITEN_MODULE, module) {
+  module.def("instruction_sets", instruction_sets);
+  module.def("thread_limit", thread_limit);
+  bind_searches(module);
+  bind_kernels(module);
+  bind_operator(module);
+  bind_pairs(module);
+}

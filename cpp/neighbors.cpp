@@ -1,0 +1,114 @@
+#include "neighbors.hpp"
+
+#include <numeric>
+
+#include "copies.hpp"
+#include "nearest.hpp"
+#include "ordering.hpp"
+
+namespace geowhiten {
+namespace {
+
+constexpr Index queries_per_block = 256;
+
+// A tree of the sites that come before some rank, with each one's rank and slot.
+struct Level {
+  Tree tree;
+  std::vector<Row> ranks, slots;
+
+  template <class Keep>
+  void restrict_to(Keep keep) {
+    std::vector<char> flags(tree.size());
+    std::size_t count = 0;
+    for (Index at = 0; at < tree.size(); ++at) {
+      flags[at] = keep(at);
+      ranks[count] = ranks[at];
+      slots[count] = slots[at];
+      count += flags[at];
+    }
+    tree = tree.subset(flags);
+  }
+};
+
+// Only the first m copies of a site can be anyone's neighbours, and they are the neighbours of all
+// its later copies. Linking those here, and leaving them out of the searches, keeps the cost
+// linear.
+void link_surplus_copies(Sites sites, Level& level, MatrixOut<Row> neighbors) {
+  const Index n = sites.rows(), m = neighbors.cols();
+  std::vector<Row> first(n), occurrence(n), following(n), latest(n);
+  find_copies(sites, {first.data(), n}, {occurrence.data(), n});
+  for (Row row = 0; row < n; ++row) {
+    if (occurrence[row]) following[latest[first[row]]] = row;
+    latest[first[row]] = row;
+  }
+  const auto& rows = level.tree.rows();
+  for (Index slot = 0; slot < n; ++slot) {
+    if (occurrence[rows[slot]] < m) continue;
+    Row copy = first[rows[slot]];
+    for (Index i = 0; i < m; ++i, copy = following[copy]) neighbors(slot, i) = copy;
+  }
+  level.restrict_to([&](Index at) { return occurrence[rows[at]] < m; });
+}
+
+// Links the sites of the level whose rank is `lowest` or more.
+void link_level(const Level& level, Row lowest, MatrixOut<Row> neighbors, const Team& team) {
+  const Row* ranks = level.ranks.data();
+  parallel_for(team, level.tree.size(), 2 * queries_per_block, [&](Index begin, Index end) {
+    with_dimensions(level.tree.dimensions(), [&](auto D) {
+      Nearest<D> nearest(level.tree, neighbors.cols());
+      double point[max_dimensions];
+      for (Index at = begin; at < end; ++at) {
+        const Row rank = ranks[at];
+        if (rank < lowest) continue;
+        level.tree.copy_point(at, point);
+        const auto earlier = [=](Index other) { return ranks[other] < rank; };
+        nearest.find(point, rank + 1.0, earlier, &neighbors(level.slots[at], 0));
+      }
+    });
+  });
+}
+
+}  // namespace
+
+void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, VectorOut<Row> order,
+                    MatrixOut<Row> neighbors, const Team& team) {
+  const Row n = static_cast<Row>(sites.rows());
+  Level level{Tree(sites, team), std::vector<Row>(n), std::vector<Row>(n)};
+  std::copy_n(level.tree.rows().begin(), n, rows.data());
+  const Index distinct = maxmin_order(level.tree, centre, order, team);
+  for (Row rank = 0; rank < n; ++rank) level.ranks[order[rank]] = rank;
+  std::iota(level.slots.begin(), level.slots.end(), 0);
+  if (n - distinct >= neighbors.cols()) link_surplus_copies(sites, level, neighbors);
+
+  // Ranks [s, 2s) are searched in a tree of the first 2s, where at least half are eligible.
+  for (Row lowest = n / 2; lowest > 2 * Tree::leaf_size; lowest /= 2) {
+    link_level(level, lowest, neighbors, team);
+    level.restrict_to([&](Index at) { return level.ranks[at] < lowest; });
+  }
+  link_level(level, 0, neighbors, team);
+}
+
+void link_targets(const Tree& tree, Sites targets, VectorOut<Row> rows, MatrixOut<Row> neighbors,
+                  const Team& team) {
+  const Index count = targets.rows();
+  std::vector<std::int64_t> keys(count);  // the target's leaf, then its row
+  parallel_for(team, count, 4096, [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      keys[row] = std::int64_t{tree.locate(targets.row(row).data())} << 32 | row;
+    }
+  });
+  parallel_sort(team, keys.data(), count, std::less<>());
+
+  parallel_for(team, count, queries_per_block, [&](Index begin, Index end) {
+    with_dimensions(tree.dimensions(), [&](auto D) {
+      Nearest<D> nearest(tree, neighbors.cols());
+      for (Index slot = begin; slot < end; ++slot) {
+        rows[slot] = static_cast<Row>(keys[slot] & 0xffffffff);
+        const auto any = [](Index) { return true; };
+        nearest.find(targets.row(rows[slot]).data(), 1.0, any, &neighbors(slot, 0));
+      }
+    });
+  });
+}
+
+}  // namespace geowhiten

@@ -1,0 +1,19 @@
+// The conditioning sets of training sites and of new ones.
+#pragma once
+
+#include "tree.hpp"
+
+namespace geowhiten {
+
+// Orders the sites and finds each one's nearest earlier sites, as a Graph.
+//   sites (n, d); centre (d), which picks the first site
+//   written here: rows (n) and neighbors (n, m); order (n), the slots in maxmin order
+void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, VectorOut<Row> order,
+                    MatrixOut<Row> neighbors, const Team& team);
+
+// Finds the nearest sites of the tree for each target, as a Graph.
+//   targets (t, d); written here: rows (t) and neighbors (t, m)
+void link_targets(const Tree& tree, Sites targets, VectorOut<Row> rows, MatrixOut<Row> neighbors,
+                  const Team& team);
+
+}  // namespace geowhiten

@@ -1,0 +1,79 @@
+# The contracts are in the headers under cpp/. An empty `noise` or `importance` means none.
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from ._checks import Reals, Rows
+
+_Graph: TypeAlias = tuple[Rows, Rows]  # each slot's row, and its neighbours
+# The metric; (formula, variance, length, table) for each component; the nugget.
+_Kernel: TypeAlias = tuple[Reals, Sequence[tuple[str, float, float, Reals]], float]
+
+instruction_set: str
+
+def instruction_sets() -> list[str]: ...
+def thread_limit() -> int: ...
+
+class Tree:
+    def __init__(self, sites: Reals, threads: int, /) -> None: ...
+    def link(self, targets: Reals, m: int, threads: int, /) -> _Graph: ...
+
+def order_and_link(
+    sites: Reals, centre: Reals, m: int, threads: int, /
+) -> tuple[Rows, Rows, Rows]: ...
+def find_copies(sites: Reals, /) -> tuple[Rows, Rows]: ...
+def tabulate(family: str, shape: float, /) -> Reals: ...
+def covariance_matrix(a: Reals, b: Reals, kernel: _Kernel, threads: int, /) -> Reals: ...
+def conditionals(
+    sources: Reals,
+    targets: Reals | None,
+    graph: _Graph,
+    noise: Reals,
+    kernel: _Kernel,
+    threads: int,
+    /,
+) -> tuple[Reals, Reals, int | None]: ...
+def likelihood_sums(
+    sites: Reals,
+    graph: _Graph,
+    noise: Reals,
+    kernel: _Kernel,
+    columns: Reals,
+    importance: Reals,
+    parameters: Sequence[tuple[str, int, Reals]],
+    threads: int,
+    /,
+) -> tuple[Reals, Reals, Reals, int | None]: ...
+def whiten(
+    graph: _Graph,
+    weights: Reals,
+    variance: Reals,
+    values: Reals,
+    sources: Reals,
+    out: Reals,
+    threads: int,
+    /,
+) -> bool: ...
+def recorrelate(
+    graph: _Graph,
+    weights: Reals,
+    variance: Reals,
+    values: Reals,
+    sources: Reals,
+    out: Reals,
+    threads: int,
+    /,
+) -> bool: ...
+def recorrelate_in_order(
+    graph: _Graph, weights: Reals, variance: Reals, order: Rows, values: Reals, /
+) -> tuple[Reals, bool]: ...
+def variogram_sums(
+    sites: Reals,
+    values: Reals,
+    edges: Reals,
+    groups: int,
+    axes: Reals,
+    tangent: float,
+    threads: int,
+    /,
+) -> Reals: ...
+def moran_sums(graph: _Graph, values: Reals, threads: int, /) -> tuple[float, float, float]: ...

@@ -1,0 +1,11 @@
+"""The sizes past which a call is refused at once. docs/limits.md gives the reasons."""
+
+ROWS = 500_000_000
+COORDINATES = 20
+NEIGHBORS = 1_000
+LINKS = 4_000_000_000  # rows times neighbours
+EXACT_ROWS = 30_000
+TREND_COLUMNS = 500
+GRID_CELLS = 400_000_000
+BINS = 10_000
+MAGNITUDE = 1e100  # squares and their sums must not overflow

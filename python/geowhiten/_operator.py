@@ -1,0 +1,164 @@
+"""The Vecchia operator: who is conditioned on whom, and with which weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _core, _limits
+from ._checks import Reals, Rows
+from ._geometry import stretched
+from .covariances import Kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Graph(NamedTuple):
+    """Slot s conditions row `rows[s]` on the rows `neighbors[s]`. Slots are in spatial order."""
+
+    rows: Rows
+    neighbors: Rows
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Training sites, each linked to its nearest earlier ones in maxmin order."""
+
+    graph: Graph
+    slots: Rows  # in maxmin order
+    metric: Reals  # under which they are near
+
+    @classmethod
+    def find(cls, sites: Reals, metric: Reals, n_neighbors: int, threads: int) -> Ordering:
+        count = max(min(n_neighbors, len(sites) - 1), 1)
+        require_room(len(sites), count)
+        points = stretched(sites, metric, sites[0])
+        centre = np.array([column.mean() for column in points.T])
+        rows, neighbors, slots = _core.order_and_link(points, centre, count, threads)
+        return cls(Graph(rows, neighbors), slots, metric)
+
+
+class NotPositiveDefiniteError(ValueError):
+    """A covariance matrix could not be factored."""
+
+    @classmethod
+    def at(cls, where: str, sites: Reals, noise: Reals, nugget: float) -> NotPositiveDefiniteError:
+        exact = np.flatnonzero(
+            noise + nugget == 0 if noise.size else np.full(len(sites), not nugget)
+        )
+        first, occurrence = _core.find_copies(sites[exact])
+        if occurrence.any():
+            copy = int((occurrence > 0).argmax())
+            return cls(
+                f"Rows {exact[first[copy]]} and {exact[copy]} are at the same site, which a nugget "
+                "of 0 does not allow. Give a positive nugget, or leave it to be estimated."
+            )
+        return cls(
+            f"The covariance matrix {where} is not positive definite: the sites are too close for "
+            f"so smooth a covariance. Give a nugget above {nugget:g}, or leave it to be estimated."
+        )
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The weights b and the relative variance v of each slot of a graph."""
+
+    graph: Graph
+    weights: Reals
+    variance: Reals
+
+    @classmethod
+    def solve(
+        cls,
+        sources: Reals,
+        graph: Graph,
+        noise: Reals,
+        kernel: Kernel,
+        threads: int,
+        targets: Reals | None = None,
+    ) -> Operator:
+        """Without `targets`, the sources are conditioned on each other."""
+        weights, variance, row = _core.conditionals(sources, targets, graph, noise, kernel, threads)
+        if row is not None:
+            where = f"around {'row' if targets is None else 'new site'} {row}"
+            raise NotPositiveDefiniteError.at(where, sources, noise, kernel.nugget)
+        return cls(graph, weights, variance)
+
+    def whiten(
+        self, values: Reals, sources: Reals, threads: int, out: Reals | None = None
+    ) -> Reals:
+        """(values - b . sources) / sqrt(v), for shapes (t,) and (n,) or (t, k) and (n, k)."""
+        return self._apply(_core.whiten, values, sources, threads, out)
+
+    def recorrelate(self, values: Reals, sources: Reals, threads: int) -> Reals:
+        """sqrt(v) values + b . sources"""
+        return self._apply(_core.recorrelate, values, sources, threads)
+
+    def krige(self, sources: Reals, threads: int) -> Reals:
+        """b . sources"""
+        return self.recorrelate(
+            np.zeros((len(self.variance), *sources.shape[1:])), sources, threads
+        )
+
+    def recorrelate_in_order(self, values: Reals, slots: Rows) -> Reals:
+        """The inverse of whitening the sources themselves."""
+        out, finite = _core.recorrelate_in_order(
+            self.graph, self.weights, self.variance, slots, _as_matrix(values)
+        )
+        if not finite:
+            raise NotFiniteError
+        return out.reshape(values.shape)
+
+    def _apply(
+        self, function: Any, values: Reals, sources: Reals, threads: int, out: Reals | None = None
+    ) -> Reals:
+        out = np.empty(values.shape) if out is None else out
+        arrays = _as_matrix(values), _as_matrix(sources), _as_matrix(out)
+        if not function(self.graph, self.weights, self.variance, *arrays, threads):
+            raise NotFiniteError
+        return out
+
+    def by_row(self, values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """What is held for each slot, in the user's row order."""
+        result = np.empty_like(values)
+        result[self.graph.rows] = values
+        return result
+
+    def weight_matrix(self, sources: int) -> csr_array:
+        """b as a sparse matrix of targets by sources."""
+        from scipy.sparse import csr_array
+
+        neighbors = self.by_row(self.graph.neighbors)
+        present = neighbors >= 0
+        starts = np.append(0, np.cumsum(present.sum(axis=1)))
+        entries = self.by_row(self.weights)[present], neighbors[present], starts
+        return csr_array(entries, shape=(len(neighbors), sources))
+
+    def whitening_matrix(self) -> csr_array:
+        """W = (I - b) / sqrt(v), for sources conditioned on each other."""
+        from scipy.sparse import eye_array
+
+        n = len(self.variance)
+        matrix = eye_array(n, format="csr") - self.weight_matrix(n)
+        matrix.data /= np.repeat(np.sqrt(self.by_row(self.variance)), np.diff(matrix.indptr))
+        return matrix
+
+
+class NotFiniteError(ValueError):
+    def __str__(self) -> str:
+        return "The result overflows; rescale the values."
+
+
+def require_room(rows: int, n_neighbors: int) -> None:
+    if rows * n_neighbors > _limits.LINKS:
+        raise ValueError(
+            f"{rows:,} rows with {n_neighbors:,} neighbours each are past the limit of "
+            f"{_limits.LINKS:,} links. Use fewer neighbours, or geowhiten.dask."
+        )
+
+
+def _as_matrix(values: Reals) -> Reals:
+    return values[:, None] if values.ndim == 1 else values

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import geowhiten as gw
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def coords():
+    return np.random.default_rng(1).random((120, 2))
+
+
+@pytest.fixture
+def covariance():
+    return gw.Exponential(length_scale=0.25, variance=2.0, nugget=0.3)
+
+
+@pytest.fixture
+def y(coords, covariance):
+    return gw.simulate(coords, covariance, random_state=2)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets; docs/benchmarks.md lists them."""
+    folder = os.environ.get("GEOWHITEN_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("GEOWHITEN_DATA does not name a folder with the public data sets")
+    return Path(folder)
