@@ -26,7 +26,7 @@ using Sites = MatrixIn<double>;  // (n, d)
 constexpr Index max_dimensions = 20;
 constexpr Row no_neighbor = -1;
 
-// Slot s conditions target `rows[s]` on the sources `neighbors.row(s)`, nearest first and padded
+// Slot s conditions target `rows[s]` on the sources `neighbors.row(s)`, padded
 // with `no_neighbor`. Slots are in spatial order, so consecutive ones read the same sources.
 struct Graph {
   VectorIn<Row> rows;

@@ -19,15 +19,14 @@ class Nearest {
         found_(crowded_ + Tree::leaf_size),
         sorted_(found_.size()) {}
 
-  // Writes the rows of the k nearest points for which `eligible(position)` holds into `out`:
-  // nearest first, ties by lower row, padded with `no_neighbor`. `density` is proportional to the
-  // number of eligible points.
-  template <class Eligible>
-  void find(const double* point, double density, Eligible eligible, Row* out) {
+  // Writes the rows of the region's k nearest points into `out`: nearest first, ties by lower row,
+  // padded with `no_neighbor`. `density` is proportional to the number of points in the region.
+  template <class Region>
+  void find(const double* point, double density, const Region& region, Row* out) {
     const double guess = 1.25 * reach_ / density;
-    for (const double bound : {guess, 2 * guess, infinity}) {
-      collect(point, bound, eligible);
-      if (count_ >= k_) break;
+    for (const double bound : {guess, 2 * guess, unbounded}) {
+      collect(point, std::min(bound, unbounded), region);
+      if (count_ >= k_ || bound >= unbounded) break;
     }
     keep_nearest();
     if (count_ == k_) reach_ = found_[k_ - 1].squared * density;
@@ -37,7 +36,7 @@ class Nearest {
   }
 
  private:
-  static constexpr double infinity = std::numeric_limits<double>::infinity();
+  static constexpr double unbounded = std::numeric_limits<double>::max();
   static constexpr Index few = 256;  // an index below this fits the low bits of a sort key
 
   struct Found {
@@ -45,8 +44,8 @@ class Nearest {
     Index position;
   };
 
-  template <class Eligible>
-  void collect(const double* point, double bound, Eligible eligible) {
+  template <class Region>
+  void collect(const double* point, double bound, const Region region) {
     count_ = 0;
     tree_.search<D>(point, bound, [&](Index begin, Index end, const double* squared) {
       const double limit = bound;
@@ -54,13 +53,13 @@ class Nearest {
       for (Index at = begin; at < end; ++at) {
         const double distance = squared[at - begin];
         *next = {distance, at};
-        next += (distance <= limit) & eligible(at);
+        next += (distance <= limit) & region.admits(at);
       }
       count_ = next - found_.data();
       if (count_ < crowded_) return;
       keep_nearest();
       bound = found_[k_ - 1].squared;
-    });
+    }, region);
   }
 
   // Sorts what was found and drops all but the first k.
@@ -107,7 +106,7 @@ class Nearest {
   std::vector<Found> found_, sorted_;
   std::int32_t keys_[few] = {};
   Index count_ = 0;
-  double reach_ = infinity;  // the last query's k-th squared distance, times its density
+  double reach_ = unbounded;  // the last query's k-th squared distance, times its density
 };
 
 }  // namespace geowhiten

@@ -11,6 +11,73 @@ namespace {
 
 constexpr Index queries_per_block = 256;
 
+struct Earlier : Everywhere {
+  const Row* ranks;
+  Row rank;
+
+  bool admits(Index position) const { return ranks[position] < rank; }
+};
+
+// One of the four quadrants around a point, in the plane of two axes.
+class Quadrant {
+ public:
+  Quadrant(const Tree& tree, const double* point, const Row* plane, int which) {
+    for (int i = 0; i < 2; ++i) {
+      sides_[i] = {plane[i], tree.coordinates(plane[i]), point[plane[i]], (which >> i & 1) == 1};
+    }
+  }
+
+  bool touches(const double* low, const double* high) const {
+    const auto reaches = [&](const Side& side) { return side.holds((side.above ? high : low)[side.axis]); };
+    return reaches(sides_[0]) && reaches(sides_[1]);
+  }
+  bool admits(Index at) const {
+    const bool first = sides_[0].holds(sides_[0].values[at]);
+    const bool second = sides_[1].holds(sides_[1].values[at]);
+    return first & second;  // no branch
+  }
+
+ private:
+  struct Side {
+    Index axis;
+    const double* values;
+    double edge;
+    bool above;
+
+    bool holds(double value) const { return (value > edge) == above; }
+  };
+  Side sides_[2];
+};
+
+// Takes a quarter of the neighbours from each quadrant, and makes up any shortfall from the nearest.
+template <int D>
+class Balanced {
+ public:
+  Balanced(const Tree& tree, Index k)
+      : tree_(tree), k_(k), quarters_(4, {tree, k / 4}), nearest_(tree, k), spare_(k) {}
+
+  void find(const double* point, const Row* plane, Row* out) {
+    Row* next = out;
+    for (int which = 0; which < 4; ++which) {
+      quarters_[which].find(point, 1.0, Quadrant(tree_, point, plane, which), next);
+      next = std::find(next, next + k_ / 4, no_neighbor);
+    }
+    if (next == out + k_) return;
+    nearest_.find(point, 1.0, Everywhere{}, spare_.data());
+    for (const Row row : spare_) {
+      if (next < out + k_ && std::find(out, next, row) == next) *next++ = row;
+    }
+    std::fill(next, out + k_, no_neighbor);
+  }
+
+ private:
+  const Tree& tree_;
+  const Index k_;
+  std::vector<Nearest<D>> quarters_;
+  Nearest<D> nearest_;
+  std::vector<Row> spare_;
+};
+
 // A tree of the sites that come before some rank, with each one's rank and slot.
 struct Level {
   Tree tree;
@@ -61,8 +128,7 @@ void link_level(const Level& level, Row lowest, MatrixOut<Row> neighbors, const 
         const Row rank = ranks[at];
         if (rank < lowest) continue;
         level.tree.copy_point(at, point);
-        const auto earlier = [=](Index other) { return ranks[other] < rank; };
-        nearest.find(point, rank + 1.0, earlier, &neighbors(level.slots[at], 0));
+        nearest.find(point, rank + 1.0, Earlier{{}, ranks, rank}, &neighbors(level.slots[at], 0));
       }
     });
   });
@@ -88,7 +154,7 @@ void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, Vect
   link_level(level, 0, neighbors, team);
 }
 
-void link_targets(const Tree& tree, Sites targets, VectorOut<Row> rows, MatrixOut<Row> neighbors,
+void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows, MatrixOut<Row> neighbors,
                   const Team& team) {
   const Index count = targets.rows();
   std::vector<std::int64_t> keys(count);  // the target's leaf, then its row
@@ -101,11 +167,17 @@ void link_targets(const Tree& tree, Sites targets, VectorOut<Row> rows, MatrixOu
 
   parallel_for(team, count, queries_per_block, [&](Index begin, Index end) {
     with_dimensions(tree.dimensions(), [&](auto D) {
-      Nearest<D> nearest(tree, neighbors.cols());
-      for (Index slot = begin; slot < end; ++slot) {
-        rows[slot] = static_cast<Row>(keys[slot] & 0xffffffff);
-        const auto any = [](Index) { return true; };
-        nearest.find(targets.row(rows[slot]).data(), 1.0, any, &neighbors(slot, 0));
+      for (Index slot = begin; slot < end; ++slot) rows[slot] = static_cast<Row>(keys[slot] & 0xffffffff);
+      if (planes.rows() && neighbors.cols() >= 4) {
+        Balanced<D> balanced(tree, neighbors.cols());
+        for (Index slot = begin; slot < end; ++slot) {
+          balanced.find(targets.row(rows[slot]).data(), planes.row(rows[slot]).data(), &neighbors(slot, 0));
+        }
+      } else {
+        Nearest<D> nearest(tree, neighbors.cols());
+        for (Index slot = begin; slot < end; ++slot) {
+          nearest.find(targets.row(rows[slot]).data(), 1.0, Everywhere{}, &neighbors(slot, 0));
+        }
       }
     });
   });

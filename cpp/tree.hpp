@@ -2,12 +2,19 @@
 // with tight boxes and an array per axis, so that a leaf is scanned a vector at a time.
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "lanes.hpp"
 #include "parallel.hpp"
 
 namespace geowhiten {
+
+// A region admits some points of a tree, and says which boxes may hold any. This one admits all.
+struct Everywhere {
+  bool touches(const double* /*low*/, const double* /*high*/) const { return true; }
+  bool admits(Index /*position*/) const { return true; }
+};
 
 class Tree {
  public:
@@ -35,10 +42,14 @@ class Tree {
   // Calls `scan(begin, end, squared)` for each leaf that reaches within sqrt(bound) of `point`,
   // nearer side first. `squared[i]` is the squared distance to position begin + i. `scan` may
   // lower `bound`. D is the number of coordinates, or 0 to read it at run time.
-  template <int D, class Scan>
-  void search(const double* point, const double& bound, Scan&& scan) const {
-    descend<D>(0, point, bound, scan);
+  // Boxes that the `region` does not touch are passed over, provided that the bound is finite.
+  template <int D, class Scan, class Region = Everywhere>
+  void search(const double* point, const double& bound, Scan&& scan, const Region& region = {}) const {
+    descend<D>(0, point, bound, scan, region);
   }
+
+  // The values of one coordinate, by position.
+  const double* coordinates(Index axis) const { return axes_.data() + axis * stride(); }
 
  private:
   struct Node {
@@ -51,7 +62,6 @@ class Tree {
 
   // A vector may be loaded at any position, so each axis is followed by padding.
   Index stride() const { return size() + lane_count; }
-  const double* coordinates(Index axis) const { return axes_.data() + axis * stride(); }
 
   // Rounds as the distance to a point does, so it never exceeds that of a point in the box.
   template <int D>
@@ -66,11 +76,16 @@ class Tree {
     return total;
   }
 
-  template <int D, class Scan>
-  void descend(Index node, const double* point, const double& bound, Scan& scan) const {
+  template <int D, class Scan, class Region>
+  void descend(Index node, const double* point, const double& bound, Scan& scan, const Region& region) const {
+    const auto gap_to = [&](Index child) {
+      const double* low = boxes_.data() + 2 * dimensions_ * child;
+      if (!region.touches(low, low + dimensions_)) return std::numeric_limits<double>::infinity();
+      return squared_gap<D>(child, point);
+    };
     while (nodes_[node].second) {
       Index near = node + 1, far = nodes_[node].second;
-      double near_gap = squared_gap<D>(near, point), far_gap = squared_gap<D>(far, point);
+      double near_gap = gap_to(near), far_gap = gap_to(far);
       if (far_gap < near_gap) {
         std::swap(near, far);
         std::swap(near_gap, far_gap);
@@ -78,7 +93,7 @@ class Tree {
       if (near_gap > bound) return;
       node = near;
       if (far_gap > bound) continue;
-      descend<D>(near, point, bound, scan);
+      descend<D>(near, point, bound, scan, region);
       if (far_gap > bound) return;
       node = far;
     }

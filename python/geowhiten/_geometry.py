@@ -10,11 +10,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from . import _limits
-from ._checks import Reals, Table, as_reals, column_names, require_finite
+from ._checks import Reals, Rows, Table, as_reals, column_names, require_finite
 
 Geographic: TypeAlias = bool | Literal["auto"]
 
 EARTH_RADIUS = 6371.0088  # kilometres, the mean radius
+NO_PLANES: Rows = np.empty((0, 2), np.int32)
 
 # The usual names of the eastward and the northward coordinate.
 DEGREES = (("lon", "long", "lng", "longitude"), ("lat", "latitude"))
@@ -133,6 +134,14 @@ class Space:
                 stretch[:3, :3] = np.einsum("ij,jk->ik", stretch[:3, :3], self.frame)
         metric: Reals = stretch * scales
         return metric
+
+    def planes(self, sites: Reals, metric: Reals) -> Rows:
+        """For each site, the two axes of the stretched space that are nearest to horizontal."""
+        if self.geographic and not (metric[:3, :3] - np.diag(np.diag(metric)[:3])).any():
+            others = np.array([[1, 2], [0, 2], [0, 1]], np.int32)
+            planes: Rows = others[np.abs(sites[:, :3]).argmax(axis=1)]
+            return planes
+        return np.tile(np.array([0, self.dimensions > 1], np.int32), (len(sites), 1))
 
     def _axis_scales(self, lengths: Sequence[float]) -> Reals:
         count = len(self.columns)

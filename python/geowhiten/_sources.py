@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._checks import Indices, Reals
-from ._geometry import stretched
+from ._checks import Indices, Reals, Rows
+from ._geometry import NO_PLANES, stretched
 from ._operator import Graph, NotPositiveDefiniteError, Operator, require_room
 from .covariances import Kernel
 
@@ -55,15 +55,15 @@ class Sources:
             pooled[:, index] = np.bincount(self.site_of_row, column * self.share)
         return pooled.reshape(len(self.sites), *values.shape[1:])
 
-    def link(self, targets: Reals, n_neighbors: int, threads: int) -> Graph:
-        """Each target's nearest distinct sites."""
+    def link(self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES) -> Graph:
+        """Each target's nearest distinct sites, balanced by quadrant if `planes` are given."""
         count = min(n_neighbors, len(self.sites))
         require_room(len(targets), count)
         metric, origin = self.kernel.metric, self.sites[0]
         if self._tree is None:  # threads that race here build equal trees
             self._tree = _core.Tree(stretched(self.sites, metric, origin), threads)
-        return Graph(*self._tree.link(stretched(targets, metric, origin), count, threads))
+        return Graph(*self._tree.link(stretched(targets, metric, origin), count, planes, threads))
 
-    def condition(self, targets: Reals, n_neighbors: int, threads: int) -> Operator:
-        graph = self.link(targets, n_neighbors, threads)
+    def condition(self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES) -> Operator:
+        graph = self.link(targets, n_neighbors, threads, planes)
         return Operator.solve(self.sites, graph, self.noise, self.kernel, threads, targets)

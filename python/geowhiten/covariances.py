@@ -81,13 +81,17 @@ class Covariance:
     def __add__(self, other: Covariance) -> Sum:
         return Sum(self, other)  # type: ignore[arg-type]  # Sum refuses what is no Family
 
+    def values(self) -> dict[str, Any]:
+        """Each number by its name, or None where it is unknown. An anisotropy counts as two."""
+        shared = ("nugget", "anisotropy", "geographic", "first", "second")
+        values = {key: item for key, item in self.get_params().items() if not key.endswith(shared)}
+        stretch = dict(zip(("azimuth", "ratio"), self.stretch or (), strict=False))
+        return values | {"nugget": self.nugget} | stretch
+
     def unknowns(self) -> list[str]:
         """The names of the parameters that are left to be estimated."""
-        names = [name for name, value in self.get_params().items() if value is None]
-        names = [name for name in names if not name.endswith("nugget")]
-        return (
-            names + ["nugget"] * (self.nugget is None) + ["anisotropy"] * (self.anisotropy is True)
-        )
+        names = [name for name, value in self.values().items() if value is None]
+        return names + ["anisotropy"] * (self.anisotropy is True)
 
     def correlation(self, distance: Table) -> Reals:
         """The correlation, without the nugget, at distances along the first or long axis."""
@@ -169,6 +173,7 @@ class Family(Covariance):
     # The name in cpp/families.cpp: of the closed form, or of the table where there is a shape.
     formula: ClassVar[str]
     most_dimensions: ClassVar[float] = math.inf
+    rugged: ClassVar[bool] = False  # whether its likelihood has many peaks along the length scale
     # The shape parameter, if any: its name, its valid range, the range searched with a start in
     # its middle, and the values that have a closed form.
     shape_name: ClassVar[str | None] = None
@@ -236,7 +241,7 @@ class Family(Covariance):
 
     def __repr__(self) -> str:
         shown = [
-            f"{name}={_show(value)}"
+            f"{name}={show(value)}"
             for name, value in self.get_params().items()
             if value is not None and not isinstance(value, str)
         ]
@@ -314,6 +319,12 @@ def as_covariance(covariance: object) -> Covariance:
     return copy.deepcopy(covariance)
 
 
+def as_template(covariance: object) -> tuple[Covariance | None, Geographic]:
+    """The same where None means automatic, with what the covariance records of its space."""
+    template = None if covariance is None else as_covariance(covariance)
+    return template, "auto" if template is None else template.geographic
+
+
 @functools.lru_cache(maxsize=16)
 def tabulate(formula: str, shape: float) -> Reals:
     return _core.tabulate(formula, shape)
@@ -325,7 +336,8 @@ def _known(covariance: Covariance, name: str) -> float:
     return float(value)
 
 
-def _show(value: Any) -> str:
+def show(value: Any, digits: int = 6) -> str:
+    """A parameter's value as text."""
     if np.ndim(value):
-        return f"({', '.join(map(_show, value))})"
-    return str(value) if isinstance(value, bool) else f"{value:.6g}"
+        return f"({', '.join(show(item, digits) for item in value)})"
+    return str(value) if isinstance(value, bool) else f"{value:.{digits}g}"

@@ -31,6 +31,7 @@ class Spherical(Family):
 
     formula = "spherical"
     most_dimensions = 3
+    rugged = True
 
 
 class Matern(Family):

@@ -88,3 +88,7 @@ def as_generator(random_state: RandomState) -> np.random.Generator:
         # A stream apart from default_rng(seed), with which users draw their sites and features.
         return np.random.default_rng([int(random_state), 0x67656F])
     return np.random.default_rng(random_state)
+
+
+def as_seed(random_state: RandomState) -> int:
+    return int(as_generator(random_state).integers(2**31))

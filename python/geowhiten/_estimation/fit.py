@@ -1,0 +1,113 @@
+"""One whole fit, from checked arrays to its result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Reals
+from .._geometry import Space
+from .._operator import Ordering
+from ..covariances import Covariance
+from ..families import Exponential
+from .choice import choose
+from .likelihood import Point
+from .result import CovarianceFit
+from .search import Search
+from .survey import PILOT, Survey
+from .trend import Basis, Trend, gram
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Checked training data."""
+
+    space: Space
+    sites: Reals
+    y: Reals
+    features: Reals  # (n, p), of the linear trend
+    noise: Reals
+    mean: float | None = None  # a known intercept
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fit, with what prediction can reuse of it."""
+
+    result: CovarianceFit
+    trend: Trend
+    ordering: Ordering
+
+
+def estimate(
+    data: Observations,
+    template: Covariance | None,
+    *,
+    n_neighbors: int,
+    threads: int,
+    seed: int = 0,
+    subsample: int | None = None,
+    pilot: int = PILOT,
+    reml: bool = False,
+    start: Covariance | None = None,
+    feature_names: list[str] | None = None,
+) -> Estimate:
+    """Search on `pilot` conditionals, and finish on `subsample` of them or on all.
+
+    With a `start`, the template's anisotropy must be decided, and the search only climbs from there.
+    """
+    n, basis = len(data.y), Basis.of(data.features, intercept=data.mean is None)
+    if n <= basis.size and (template is None or template.unknowns()):
+        raise ValueError(
+            f"A covariance cannot be estimated from {n} sample{'s' * (n > 1)} beside a trend of "
+            f"{basis.size} term{'s' * (basis.size > 1)}. Give more rows, or a complete covariance."
+        )
+    # Only what least squares leaves goes to the core, so that no offset costs digits.
+    level = float(data.y.mean()) if data.mean is None else data.mean
+    columns = basis.design(data.features, spare=1)
+    columns[:, -1] = data.y - level
+    plain = gram(columns[:, :-1], columns[:, -1]) / n
+    columns[:, -1] -= np.einsum("ij,j->i", columns[:, :-1], plain)
+    resolution = max(1e-14 * float(np.abs(data.y).max()), 1e-100)
+
+    size = min(subsample or n, n)
+    settings = n_neighbors, seed, threads, min(pilot, size), resolution
+    search = Search(Survey(data.space, data.sites, columns, data.noise, *settings), reml)
+    point, converged, signal = _optimum(search, template, start, size)
+
+    trend = Trend(basis, level, plain + point.profile.coef, point.profile.coef_covariance)
+    result = CovarianceFit.of(
+        point,
+        *trend.on_features(),
+        converged=converged,
+        spatial_signal=signal,
+        n_rows=n,
+        feature_names=feature_names or [f"x{i}" for i in range(data.features.shape[1])],
+    )
+    return Estimate(result, trend, search.survey.ordering)
+
+
+def _optimum(
+    search: Search, template: Covariance | None, start: Covariance | None, size: int
+) -> tuple[Point, bool, bool]:
+    """The best point over all rows, whether the search converged, and whether there is a signal."""
+    survey, automatic = search.survey, template is None
+    if template is not None and not template.unknowns():
+        return search.without_climbing(template), True, any(part.variance for part in template.parts)
+    if survey.flat and (point := search.without_climbing(template or Exponential())).parameters.profiled:
+        return point, True, False
+
+    if template is None:
+        point = choose(search)
+    elif start is None:
+        point = search.fit(template)
+    else:
+        survey.follow(start.kernel(survey.space).metric)
+        point = search.explore(template, start, grid=False)
+    point, converged = search.finish(point, size)
+    if size < len(survey.sites):
+        point = search.on_all_rows(point.parameters, point.vector)
+    noise = search.independent(point)
+    signal = search.penalised(point) > search.penalised(noise)
+    return (noise, True, False) if automatic and not signal else (point, converged, signal)
