@@ -35,7 +35,7 @@ function(add_core name)
   pybind11_add_module(${target} NO_EXTRAS ${sources})
   target_compile_options(${target} PRIVATE ${ARGN})
   target_compile_definitions(
-    ${target} PRIVATE GEOWHITEN_MODULE=${target} EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE
+    ${target} PRIVATE GEOWHITEN_MODULE=${target} EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE EIGEN_FAST_MATH=0
                       $<$<BOOL:${x86}>:GEOWHITEN_X86>)
   target_include_directories(${target} SYSTEM PRIVATE ${NANOFLANN_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE Eigen3::Eigen Threads::Threads)
@@ -62,4 +62,8 @@ if(x86 AND MSVC)
 elseif(x86)
   add_core(avx2 -mavx2 -mfma -mtune=haswell)
   add_core(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mtune=skylake-avx512)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # These versions warn about their own AVX-512 headers.
+    target_compile_options(_core_avx512 PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
 endif()

@@ -150,17 +150,18 @@ void bind_searches(py::module_& module) {
         const Sites sites = searchable_sites(array);
         return run(threads, [&](const Team& team) { return Tree(sites, team); });
       }))
-      .def("link", [](const Tree& tree, const Reals& array, Index m, const Rows& axes, int threads) {
-        const Sites targets =
-            (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
-        const auto planes = matrix(axes, axes.size() ? targets.rows() : 0, 2);
-        require_within(planes, 0, tree.dimensions());
-        Rows rows(targets.rows()), neighbors({targets.rows(), neighbor_count(m)});
-        run(threads, [&](const Team& team) {
-          link_targets(tree, targets, planes, vector_out(rows), matrix_out(neighbors), team);
-        });
-        return py::make_tuple(rows, neighbors);
-      });
+      .def("link",
+           [](const Tree& tree, const Reals& array, Index m, const Rows& axes, int threads) {
+             const Sites targets =
+                 (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
+             const auto planes = matrix(axes, axes.size() ? targets.rows() : 0, 2);
+             require_within(planes, 0, tree.dimensions());
+             Rows rows(targets.rows()), neighbors({targets.rows(), neighbor_count(m)});
+             run(threads, [&](const Team& team) {
+               link_targets(tree, targets, planes, vector_out(rows), matrix_out(neighbors), team);
+             });
+             return py::make_tuple(rows, neighbors);
+           });
 
   module.def("order_and_link", [](const Reals& array, const Reals& centre, Index m, int threads) {
     const Sites sites = searchable_sites(array);

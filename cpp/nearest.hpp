@@ -47,19 +47,22 @@ class Nearest {
   template <class Region>
   void collect(const double* point, double bound, const Region region) {
     count_ = 0;
-    tree_.search<D>(point, bound, [&](Index begin, Index end, const double* squared) {
-      const double limit = bound;
-      Found* next = found_.data() + count_;
-      for (Index at = begin; at < end; ++at) {
-        const double distance = squared[at - begin];
-        *next = {distance, at};
-        next += (distance <= limit) & region.admits(at);
-      }
-      count_ = next - found_.data();
-      if (count_ < crowded_) return;
-      keep_nearest();
-      bound = found_[k_ - 1].squared;
-    }, region);
+    tree_.search<D>(
+        point, bound,
+        [&](Index begin, Index end, const double* squared) {
+          const double limit = bound;
+          Found* next = found_.data() + count_;
+          for (Index at = begin; at < end; ++at) {
+            const double distance = squared[at - begin];
+            *next = {distance, at};
+            next += (distance <= limit) & region.admits(at);
+          }
+          count_ = next - found_.data();
+          if (count_ < crowded_) return;
+          keep_nearest();
+          bound = found_[k_ - 1].squared;
+        },
+        region);
   }
 
   // Sorts what was found and drops all but the first k.

@@ -28,7 +28,9 @@ class Quadrant {
   }
 
   bool touches(const double* low, const double* high) const {
-    const auto reaches = [&](const Side& side) { return side.holds((side.above ? high : low)[side.axis]); };
+    const auto reaches = [&](const Side& side) {
+      return side.holds((side.above ? high : low)[side.axis]);
+    };
     return reaches(sides_[0]) && reaches(sides_[1]);
   }
   bool admits(Index at) const {
@@ -49,7 +51,8 @@ class Quadrant {
   Side sides_[2];
 };
 
-// Takes a quarter of the neighbours from each quadrant, and makes up any shortfall from the nearest.
+// Takes a quarter of the neighbours from each quadrant, and makes up any shortfall from the
+// nearest.
 template <int D>
 class Balanced {
  public:
@@ -154,8 +157,8 @@ void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, Vect
   link_level(level, 0, neighbors, team);
 }
 
-void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows, MatrixOut<Row> neighbors,
-                  const Team& team) {
+void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows,
+                  MatrixOut<Row> neighbors, const Team& team) {
   const Index count = targets.rows();
   std::vector<std::int64_t> keys(count);  // the target's leaf, then its row
   parallel_for(team, count, 4096, [&](Index begin, Index end) {
@@ -167,11 +170,13 @@ void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorO
 
   parallel_for(team, count, queries_per_block, [&](Index begin, Index end) {
     with_dimensions(tree.dimensions(), [&](auto D) {
-      for (Index slot = begin; slot < end; ++slot) rows[slot] = static_cast<Row>(keys[slot] & 0xffffffff);
+      for (Index slot = begin; slot < end; ++slot)
+        rows[slot] = static_cast<Row>(keys[slot] & 0xffffffff);
       if (planes.rows() && neighbors.cols() >= 4) {
         Balanced<D> balanced(tree, neighbors.cols());
         for (Index slot = begin; slot < end; ++slot) {
-          balanced.find(targets.row(rows[slot]).data(), planes.row(rows[slot]).data(), &neighbors(slot, 0));
+          balanced.find(targets.row(rows[slot]).data(), planes.row(rows[slot]).data(),
+                        &neighbors(slot, 0));
         }
       } else {
         Nearest<D> nearest(tree, neighbors.cols());

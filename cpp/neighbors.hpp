@@ -15,7 +15,7 @@ void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, Vect
 //   targets (t, d); written here: rows (t) and neighbors (t, m)
 // With `planes` (t, 2) instead of no rows, each target's neighbours are balanced over the four
 // quadrants of those two axes. At a gap or an edge, the very nearest all lie on one side.
-void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows, MatrixOut<Row> neighbors,
-                  const Team& team);
+void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows,
+                  MatrixOut<Row> neighbors, const Team& team);
 
 }  // namespace geowhiten

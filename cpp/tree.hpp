@@ -44,7 +44,8 @@ class Tree {
   // lower `bound`. D is the number of coordinates, or 0 to read it at run time.
   // Boxes that the `region` does not touch are passed over, provided that the bound is finite.
   template <int D, class Scan, class Region = Everywhere>
-  void search(const double* point, const double& bound, Scan&& scan, const Region& region = {}) const {
+  void search(const double* point, const double& bound, Scan&& scan,
+              const Region& region = {}) const {
     descend<D>(0, point, bound, scan, region);
   }
 
@@ -77,7 +78,8 @@ class Tree {
   }
 
   template <int D, class Scan, class Region>
-  void descend(Index node, const double* point, const double& bound, Scan& scan, const Region& region) const {
+  void descend(Index node, const double* point, const double& bound, Scan& scan,
+               const Region& region) const {
     const auto gap_to = [&](Index child) {
       const double* low = boxes_.data() + 2 * dimensions_ * child;
       if (!region.touches(low, low + dimensions_)) return std::numeric_limits<double>::infinity();

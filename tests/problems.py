@@ -20,10 +20,16 @@ def shortfall(seed, starts=6):
     """How far the fit's log-likelihood lies below the best of several Nelder-Mead searches."""
     rng = np.random.default_rng(seed)
     family, fixed, shape = FAMILIES[seed % len(FAMILIES)]
-    n, extent, spread = int(40 * 50 ** rng.random()), 10 ** rng.uniform(-3, 5), 10 ** rng.uniform(-3, 3)
+    n, extent, spread = (
+        int(40 * 50 ** rng.random()),
+        10 ** rng.uniform(-3, 5),
+        10 ** rng.uniform(-3, 3),
+    )
     coords = rng.random((n, 2))
     if rng.random() < 0.5:
-        coords = rng.random((12, 2))[rng.integers(12, size=n)] + coords * 10 ** rng.uniform(-2, -0.7)
+        coords = rng.random((12, 2))[rng.integers(12, size=n)] + coords * 10 ** rng.uniform(
+            -2, -0.7
+        )
     coords *= extent
     truth = family(
         length_scale=extent * 10 ** rng.uniform(-1.7, -0.3),
@@ -37,7 +43,9 @@ def shortfall(seed, starts=6):
     columns = np.column_stack([np.ones(n), y])
 
     def deviance(logs):
-        values = dict(zip(["length_scale", "nugget", shape and shape[0]], np.exp(logs), strict=False))
+        values = dict(
+            zip(["length_scale", "nugget", shape and shape[0]], np.exp(logs), strict=False)
+        )
         if shape:
             values[shape[0]] = np.clip(values[shape[0]], *shape[1:])
         other = whitener.with_covariance(family(variance=1, **fixed, **values))
@@ -52,7 +60,9 @@ def shortfall(seed, starts=6):
     )
     options = {"xatol": 0.01, "fatol": 0.01}
     searches = [
-        minimize(deviance, guess[: len(bounds)], method="Nelder-Mead", bounds=bounds, options=options)
+        minimize(
+            deviance, guess[: len(bounds)], method="Nelder-Mead", bounds=bounds, options=options
+        )
         for guess in guesses
     ]
     return -min(search.fun for search in searches) - fit.log_likelihood, fit

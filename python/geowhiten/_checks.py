@@ -26,11 +26,15 @@ def column_names(table: Table) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def unmasked(values: Table) -> Table:
+    """With NaN for what a masked array hides; plain conversion would expose the fill values."""
+    masked = isinstance(values, np.ndarray) and hasattr(values, "mask")
+    return np.ma.filled(values.astype(float), np.nan) if masked else values
+
+
 def as_reals(values: Table, name: str) -> Reals:
     """A C-ordered float64 array in which whatever is missing is NaN. It may be the caller's own."""
-    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
-        values = np.ma.filled(values.astype(float), np.nan)
-    array = np.asarray(values)
+    array = np.asarray(unmasked(values))
     if array.dtype.kind == "O" and hasattr(values, "isna"):
         array = np.where(values.isna(), np.nan, array)
     if array.dtype.kind == "c":

@@ -88,19 +88,6 @@ class Space:
             array = array[:, pair + [column for column in self.columns if column not in pair]]
         return _to_sphere(array[:, self.columns]) if self.geographic else array
 
-    def restore(self, sites: Reals) -> Reals:
-        """Coordinates of these sites, with longitude and latitude first."""
-        if not self.geographic:
-            return sites
-        x, y, z = sites[:, :3].T
-        longitude, latitude = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-        # Cut the circle at its widest gap, so that data across the date line stay together.
-        around = np.sort(longitude)
-        gaps = np.diff(around, prepend=around[-1] - 360)
-        if gaps.max() > gaps[0] + 30:
-            longitude[longitude < around[gaps.argmax()]] += 360
-        return np.column_stack([longitude, latitude, sites[:, 3:]])
-
     @property
     def dimensions(self) -> int:
         return len(self.columns) + self.geographic

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _core, _limits
-from ._checks import Reals, Rows
+from ._checks import Indices, Reals, Rows
 from ._geometry import stretched
 from .covariances import Kernel
 
@@ -39,6 +39,13 @@ class Ordering:
         centre = np.array([column.mean() for column in points.T])
         rows, neighbors, slots = _core.order_and_link(points, centre, count, threads)
         return cls(Graph(rows, neighbors), slots, metric)
+
+
+def distinct_sites(sites: Reals) -> tuple[Reals, Indices]:
+    """The distinct sites in order of first appearance, and each row's number among them."""
+    first, occurrence = _core.find_copies(sites)
+    new = occurrence == 0
+    return sites if new.all() else sites[new], (np.cumsum(new) - 1)[first]
 
 
 class NotPositiveDefiniteError(ValueError):
@@ -120,6 +127,12 @@ class Operator:
         if not function(self.graph, self.weights, self.variance, *arrays, threads):
             raise NotFiniteError
         return out
+
+    def precision(self, values: Reals, threads: int) -> tuple[Reals, Reals]:
+        """Q @ values and the diagonal of Q, for the inverse correlation matrix Q = W'W."""
+        matrix = self.whitening_matrix()
+        diagonal = np.bincount(matrix.indices, matrix.data**2, len(values))
+        return matrix.T @ self.whiten(values, values, threads), np.asarray(diagonal, np.float64)
 
     def by_row(self, values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """What is held for each slot, in the user's row order."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from . import _core
 from ._checks import Indices, Reals, Rows
 from ._geometry import NO_PLANES, stretched
-from ._operator import Graph, NotPositiveDefiniteError, Operator, require_room
+from ._operator import Graph, NotPositiveDefiniteError, Operator, distinct_sites, require_room
 from .covariances import Kernel
 
 
@@ -29,11 +30,10 @@ class Sources:
         self.site_of_row: Indices | None = None
         self.share: Reals | None = None
         self._tree: _core.Tree | None = None
-        first, occurrence = _core.find_copies(sites)
-        if not occurrence.any():
+        distinct, site_of_row = distinct_sites(sites)
+        if len(distinct) == len(sites):
             return
-        self.sites = sites[occurrence == 0]
-        self.site_of_row = (np.cumsum(occurrence == 0) - 1)[first]
+        self.sites, self.site_of_row = distinct, site_of_row
         errors = kernel.nugget + (noise if noise.size else np.zeros(len(sites)))
         if np.bincount(self.site_of_row, errors == 0).max() > 1:
             raise NotPositiveDefiniteError.at("", sites, noise, kernel.nugget)
@@ -55,7 +55,9 @@ class Sources:
             pooled[:, index] = np.bincount(self.site_of_row, column * self.share)
         return pooled.reshape(len(self.sites), *values.shape[1:])
 
-    def link(self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES) -> Graph:
+    def link(
+        self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES
+    ) -> Graph:
         """Each target's nearest distinct sites, balanced by quadrant if `planes` are given."""
         count = min(n_neighbors, len(self.sites))
         require_room(len(targets), count)
@@ -64,6 +66,22 @@ class Sources:
             self._tree = _core.Tree(stretched(self.sites, metric, origin), threads)
         return Graph(*self._tree.link(stretched(targets, metric, origin), count, planes, threads))
 
-    def condition(self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES) -> Operator:
+    def condition(
+        self, targets: Reals, n_neighbors: int, threads: int, planes: Rows = NO_PLANES
+    ) -> Operator:
         graph = self.link(targets, n_neighbors, threads, planes)
         return Operator.solve(self.sites, graph, self.noise, self.kernel, threads, targets)
+
+
+def nearest_distance(sites: Reals, threads: int) -> Callable[[Reals], Reals]:
+    """A function that gives each target's distance to the nearest of these sites."""
+    distinct = distinct_sites(sites)[0]
+    tree = _core.Tree(distinct, threads)
+
+    def distance(targets: Reals) -> Reals:
+        rows, nearest = tree.link(targets, 1, NO_PLANES, threads)
+        result = np.empty(len(targets))
+        result[rows] = np.linalg.norm(targets[rows] - distinct[nearest[:, 0]], axis=1)
+        return result
+
+    return distance

@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._checks import NOTHING, Reals, Table
 from ._geometry import Geographic, Space
-from ._operator import Operator, Ordering
+from ._operator import Operator, Ordering, distinct_sites
 from ._threads import count_threads
 from .covariances import Covariance, Kernel, as_covariance
 
@@ -66,8 +66,7 @@ def draw_field(
     variance = kernel._replace(nugget=0).total
     if not variance:
         return np.zeros((len(sites), count))
-    first, occurrence = _core.find_copies(sites)
-    distinct = sites[occurrence == 0]
+    distinct, site_of_row = distinct_sites(sites)
     kernel = kernel._replace(nugget=JITTER * variance)
     white = generator.standard_normal((len(distinct), count))
     if len(distinct) <= EXACT_SITES:
@@ -77,7 +76,7 @@ def draw_field(
         ordering = Ordering.find(distinct, kernel.metric, NEIGHBORS, threads)
         operator = Operator.solve(distinct, ordering.graph, NOTHING, kernel, threads)
         field = operator.recorrelate_in_order(white * kernel.total**0.5, ordering.slots)
-    draws: Reals = field[(np.cumsum(occurrence == 0) - 1)[first]]
+    draws: Reals = field[site_of_row]
     return draws
 
 

@@ -55,7 +55,8 @@ def _fails_at_a_distance(search: Search, rival: Point, default: Point) -> bool:
     bands = list(zip(_squared_errors(search, rival), _squared_errors(search, default), strict=True))
     ratios = [np.log((ours.mean() + 1e-300) / (theirs.mean() + 1e-300)) for ours, theirs in bands]
     return any(
-        (ours - theirs).sum() > 3 * (ours - theirs).std() * len(ours) ** 0.5 and 4 * ratio > -ratios[-1]
+        (ours - theirs).sum() > 3 * (ours - theirs).std() * len(ours) ** 0.5
+        and 4 * ratio > -ratios[-1]
         for (ours, theirs), ratio in zip(bands, ratios, strict=True)
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Reals
+from .._checks import Indices, Reals
 from .._geometry import Space
 from .._operator import Ordering
 from ..covariances import Covariance
@@ -30,6 +30,12 @@ class Observations:
     noise: Reals
     mean: float | None = None  # a known intercept
 
+    def take(self, rows: Indices) -> Observations:
+        noise = self.noise[rows] if self.noise.size else self.noise
+        return Observations(
+            self.space, self.sites[rows], self.y[rows], self.features[rows], noise, self.mean
+        )
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -50,12 +56,13 @@ def estimate(
     subsample: int | None = None,
     pilot: int = PILOT,
     reml: bool = False,
-    start: Covariance | None = None,
+    exact: bool = False,
+    ordering: Ordering | None = None,
     feature_names: list[str] | None = None,
 ) -> Estimate:
     """Search on `pilot` conditionals, and finish on `subsample` of them or on all.
 
-    With a `start`, the template's anisotropy must be decided, and the search only climbs from there.
+    An `ordering` of these sites is used for as long as its metric suits.
     """
     n, basis = len(data.y), Basis.of(data.features, intercept=data.mean is None)
     if n <= basis.size and (template is None or template.unknowns()):
@@ -72,9 +79,9 @@ def estimate(
     resolution = max(1e-14 * float(np.abs(data.y).max()), 1e-100)
 
     size = min(subsample or n, n)
-    settings = n_neighbors, seed, threads, min(pilot, size), resolution
-    search = Search(Survey(data.space, data.sites, columns, data.noise, *settings), reml)
-    point, converged, signal = _optimum(search, template, start, size)
+    settings = n_neighbors, seed, threads, min(pilot, size), resolution, ordering
+    search = Search(Survey(data.space, data.sites, columns, data.noise, *settings), reml, exact)
+    point, converged, signal = _optimum(search, template, size)
 
     trend = Trend(basis, level, plain + point.profile.coef, point.profile.coef_covariance)
     result = CovarianceFit.of(
@@ -88,23 +95,22 @@ def estimate(
     return Estimate(result, trend, search.survey.ordering)
 
 
-def _optimum(
-    search: Search, template: Covariance | None, start: Covariance | None, size: int
-) -> tuple[Point, bool, bool]:
+def _optimum(search: Search, template: Covariance | None, size: int) -> tuple[Point, bool, bool]:
     """The best point over all rows, whether the search converged, and whether there is a signal."""
     survey, automatic = search.survey, template is None
     if template is not None and not template.unknowns():
-        return search.without_climbing(template), True, any(part.variance for part in template.parts)
-    if survey.flat and (point := search.without_climbing(template or Exponential())).parameters.profiled:
+        return (
+            search.without_climbing(template),
+            True,
+            any(part.variance for part in template.parts),
+        )
+    if (
+        survey.flat
+        and (point := search.without_climbing(template or Exponential())).parameters.profiled
+    ):
         return point, True, False
 
-    if template is None:
-        point = choose(search)
-    elif start is None:
-        point = search.fit(template)
-    else:
-        survey.follow(start.kernel(survey.space).metric)
-        point = search.explore(template, start, grid=False)
+    point = choose(search) if template is None else search.fit(template)
     point, converged = search.finish(point, size)
     if size < len(survey.sites):
         point = search.on_all_rows(point.parameters, point.vector)

@@ -48,7 +48,9 @@ def axis_ratios(template: Covariance, space: Space, extents: Reals) -> list[floa
     if not (axes := free_axes(template, space)):
         return [1.0]
     first = extents[: axes.start + space.geographic].max() or extents.max() or 1
-    return [1.0] * axes.start + [float(extents[axis + space.geographic] / first or 1) for axis in axes]
+    return [1.0] * axes.start + [
+        float(extents[axis + space.geographic] / first or 1) for axis in axes
+    ]
 
 
 class Parameters:
@@ -118,12 +120,16 @@ class Parameters:
 
     def decode(self, vector: Reals, scale: float = 1.0) -> Covariance:
         """The complete covariance, with a profiled one multiplied by `scale`."""
-        values = {entry[:2]: float(value) for entry, value in zip(self.entries, vector, strict=True)}
+        values = {
+            entry[:2]: float(value) for entry, value in zip(self.entries, vector, strict=True)
+        }
         lengths, anisotropy = self._geometry(values)
         parts = [copy.copy(part) for part in self.template.parts]
         for index, part in enumerate(parts):
             if part.length_scale is None:
-                part.length_scale = tuple(lengths[index]) if lengths[index][1:] else lengths[index][0]
+                part.length_scale = (
+                    tuple(lengths[index]) if lengths[index][1:] else lengths[index][0]
+                )
             if part.shape_name and part.shape is None:
                 shape = min(math.exp(values["shape", index]), part.shape_search[2])
                 setattr(part, part.shape_name, max(shape, part.shape_search[0]))
@@ -133,7 +139,11 @@ class Parameters:
         if nugget is None:
             nugget = values["nugget", 0] * self._nugget_unit(*parts)
         for part in parts:
-            part.nugget, part.anisotropy, part.geographic = nugget, anisotropy, self.space.geographic
+            part.nugget, part.anisotropy, part.geographic = (
+                nugget,
+                anisotropy,
+                self.space.geographic,
+            )
         return parts[0] if len(parts) == 1 else Sum(*parts)
 
     def derivatives(self, vector: Reals, covariance: Covariance) -> tuple[list[Derivative], Reals]:
@@ -145,7 +155,9 @@ class Parameters:
                 wanted.append(("metric", 0, self._metric_change(vector, position)))
             elif kind == "shape":
                 part = covariance.parts[index]
-                up, down = (tabulate(part.formula, (part.shape or 1) * math.exp(h)) for h in (1e-4, -1e-4))
+                up, down = (
+                    tabulate(part.formula, (part.shape or 1) * math.exp(h)) for h in (1e-4, -1e-4)
+                )
                 wanted.append((kind, index, (up - down) / 2e-4))
             else:
                 wanted.append((kind, index, _NO_CHANGE))
@@ -181,14 +193,19 @@ class Parameters:
         anisotropy, size = self.template.stretch or False, 0.0
         if ("stretch", 0) in values:
             p, q = values["stretch", 0], values.get(("stretch", 1), 0.0)
-            anisotropy = ((90 - math.degrees(math.atan2(q, p)) / 2) % 180, math.exp(-2 * math.hypot(p, q)))
+            anisotropy = (
+                (90 - math.degrees(math.atan2(q, p)) / 2) % 180,
+                math.exp(-2 * math.hypot(p, q)),
+            )
             size = math.hypot(p, q) * self._all_lengths_free
         ratios = [
             math.exp(values["axis", axis] - size) if ("axis", axis) in values else ratio
             for axis, ratio in enumerate(self._ratios)
         ]
         firsts = [
-            math.exp(values["length", index] + size) if part.length_scale is None else part.lengths()[0]
+            math.exp(values["length", index] + size)
+            if part.length_scale is None
+            else part.lengths()[0]
             for index, part in enumerate(self.template.parts)
         ]
         return [[first * ratio for ratio in ratios] for first in firsts], anisotropy

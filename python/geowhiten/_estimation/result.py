@@ -148,9 +148,14 @@ def _standard_errors(point: Point, free: Any, rows: int) -> dict[str, Any]:
     units = np.append(np.where(parameters.is_ratio, point.vector, 1), 1)
     for move in moves:
         step = 1e-7 / np.abs(move / units).max()
-        moved = parameters.estimates(point.vector + step * move[:-1], scale * math.exp(step * move[-1]))
+        moved = parameters.estimates(
+            point.vector + step * move[:-1], scale * math.exp(step * move[-1])
+        )
         for name, value in centre.items():
             change = np.subtract(moved[name], value)
             change = (change + 90) % 180 - 90 if name == "azimuth" else change
             errors[name] = np.hypot(errors[name], change / step)
-    return {name: tuple(error.tolist()) if error.ndim else float(error) for name, error in errors.items()}
+    return {
+        name: tuple(error.tolist()) if error.ndim else float(error)
+        for name, error in errors.items()
+    }

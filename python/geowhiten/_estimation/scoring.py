@@ -13,7 +13,9 @@ from .likelihood import Point
 MOST_STEPS = 100
 
 
-def maximize(evaluate: Callable[[Reals], Point], point: Point, tolerance: float) -> tuple[Point, bool]:
+def maximize(
+    evaluate: Callable[[Reals], Point], point: Point, tolerance: float
+) -> tuple[Point, bool]:
     """Climb from `point` until less than `tolerance` is left to gain. Also says if it got there."""
     parameters = point.parameters
     ratio = parameters.is_ratio
@@ -79,7 +81,9 @@ def _corrected(information: Reals, secants: list[tuple[Reals, Reals]]) -> Reals:
             trust = min(1.0, 0.9 * expected / max(expected - moved @ change, 1e-3 * expected))
             seen = trust * change + (1 - trust) * pushed  # Powell's damping keeps it positive
             information = (
-                information - np.outer(pushed, pushed / expected) + np.outer(seen, seen / (moved @ seen))
+                information
+                - np.outer(pushed, pushed / expected)
+                + np.outer(seen, seen / (moved @ seen))
             )
     return information
 

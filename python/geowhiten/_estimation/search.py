@@ -25,6 +25,7 @@ ROUGHLY = 0.02  # the log-likelihood that a pilot fit may leave behind
 class Search:
     survey: Survey
     reml: bool
+    exact: bool = False  # whether to finish on the dense likelihood
 
     @property
     def rows(self) -> int:
@@ -33,7 +34,9 @@ class Search:
 
     def parameters(self, template: Covariance) -> Parameters:
         survey = self.survey
-        return Parameters(template, survey.space, survey.scales, survey.extents, survey.noise.size > 0)
+        return Parameters(
+            template, survey.space, survey.scales, survey.extents, survey.noise.size > 0
+        )
 
     def evidence(self, richer: Point, plainer: Point) -> float:
         """The gain on the pilot sample, less the BIC's price for the further unknowns."""
@@ -45,7 +48,7 @@ class Search:
         return point.value - point.unknowns * math.log(len(self.survey.sites)) / 2
 
     def on_all_rows(self, parameters: Parameters, vector: Reals) -> Point:
-        return Point.at(self.survey.sample(len(self.survey.sites)), parameters, vector, self.reml)
+        return Point.at(self._all_rows(), parameters, vector, self.reml)
 
     def without_climbing(self, template: Covariance) -> Point:
         """For a template with no unknowns, or data that say nothing about them."""
@@ -58,7 +61,9 @@ class Search:
     def independent(self, rival: Point) -> Point:
         """The best model of noise alone, on all rows."""
         lengths = rival.covariance.parts[0].length_scale
-        parameters = self.parameters(Exponential(length_scale=lengths, variance=0, anisotropy=False))
+        parameters = self.parameters(
+            Exponential(length_scale=lengths, variance=0, anisotropy=False)
+        )
         return self.climb(self.survey.unlinked(), parameters, np.ones(1), 1e-6 * self.rows**0.5)[0]
 
     def fit(self, template: Covariance) -> Point:
@@ -103,6 +108,9 @@ class Search:
             sample = self.survey.sample(size // 20**step)
             tolerance = final_tolerance(size) * sample.weight
             point, converged = self.climb(sample, point.parameters, point.vector, tolerance)
+        if self.exact:
+            tolerance = min(0.05, 1e-8 + (size / 10_000) ** 3)
+            return self.climb(self._all_rows(), point.parameters, point.vector, tolerance)
         return point, converged
 
     def climb(
@@ -112,6 +120,14 @@ class Search:
             return Point.at(data, parameters, vector, self.reml)
 
         return maximize(evaluate, evaluate(start), tolerance)
+
+    def _all_rows(self) -> Summable:
+        sample = self.survey.sample(len(self.survey.sites))
+        if not self.exact:
+            return sample
+        from .dense import Dense  # only this needs SciPy
+
+        return Dense(sample)
 
     def _prepare(self, template: Covariance) -> None:
         ratios = axis_ratios(template, self.survey.space, self.survey.extents)

@@ -82,6 +82,7 @@ class Survey:
         threads: int,
         pilot: int,
         resolution: float,
+        ordering: Ordering | None,
     ) -> None:
         self.space, self.sites, self.columns, self.noise = space, sites, columns, noise
         self.n_neighbors, self.seed, self.threads, self.pilot = n_neighbors, seed, threads, pilot
@@ -89,6 +90,8 @@ class Survey:
         self.flat = self.variance == resolution**2  # the trend leaves only rounding error
         self.extents = np.array([np.ptp(column) for column in sites.T])
         self._ordering: Ordering | None = None
+        if ordering is not None:
+            self._adopt(ordering)
 
     @property
     def ordering(self) -> Ordering:
@@ -99,14 +102,20 @@ class Survey:
         """Order the sites in this metric, unless it is near the one in use. True if it was not."""
         if self._ordering is not None:
             plain = np.eye(len(metric))
-            isotropic, was_isotropic = (metric == plain).all(), (self._ordering.metric == plain).all()
+            isotropic, was_isotropic = (
+                (metric == plain).all(),
+                (self._ordering.metric == plain).all(),
+            )
             near = np.linalg.cond(metric @ np.linalg.inv(self._ordering.metric)) < 1.3
             if near and (was_isotropic or not isotropic):
                 return False
-        self._ordering = Ordering.find(self.sites, metric, self.n_neighbors, self.threads)
+        self._adopt(Ordering.find(self.sites, metric, self.n_neighbors, self.threads))
+        return True
+
+    def _adopt(self, ordering: Ordering) -> None:
+        self._ordering = ordering
         self._samples: dict[int, Sample] = {}
         self.scales = self._measure()
-        return True
 
     def sample(self, size: int) -> Sample:
         """About `size` conditionals. The first in the order, which see the long lags, are all in."""
@@ -117,7 +126,10 @@ class Survey:
                 ranks = np.flatnonzero(np.random.default_rng(self.seed).random(n) < chance)
                 ranks = ranks[np.argsort(self.ordering.slots[ranks])]
                 slots = self.ordering.slots[ranks]
-                graph, importance = Graph(graph.rows[slots], graph.neighbors[slots]), 1 / chance[ranks]
+                graph, importance = (
+                    Graph(graph.rows[slots], graph.neighbors[slots]),
+                    1 / chance[ranks],
+                )
                 importance *= n / importance.sum()
             data = self.sites, self.columns, self.noise
             self._samples[size] = Sample(*data, graph, importance, self.threads)
@@ -132,7 +144,9 @@ class Survey:
     def _measure(self) -> Scales:
         graph, slots, metric = self.ordering.graph, self.ordering.slots, self.ordering.metric
         # Each site's distance to the nearest earlier one, which falls along the order.
-        ranks = np.unique(np.r_[np.geomspace(1, len(slots), 64), np.linspace(1, len(slots), 256)].astype(int))
+        ranks = np.unique(
+            np.r_[np.geomspace(1, len(slots), 64), np.linspace(1, len(slots), 256)].astype(int)
+        )
         slots = slots[ranks[:-1]]
         offsets = self.sites[graph.rows[slots]] - self.sites[graph.neighbors[slots, 0]]
         gaps = np.linalg.norm(stretched(offsets, metric, np.zeros(len(metric))), axis=1)

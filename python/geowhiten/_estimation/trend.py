@@ -19,8 +19,9 @@ class Basis:
     intercept: bool = True
 
     @classmethod
-    def of(cls, features: Reals, intercept: bool = True) -> Basis:
-        if features.shape[1] > _limits.TREND_COLUMNS:
+    def of(cls, features: Reals, intercept: bool = True, most: int | None = None) -> Basis:
+        """With `most`, only that many leading principal components are kept."""
+        if most is None and features.shape[1] > _limits.TREND_COLUMNS:
             raise ValueError(
                 f"The trend has {features.shape[1]:,} columns, past the limit of "
                 f"{_limits.TREND_COLUMNS}."
@@ -29,16 +30,18 @@ class Basis:
         centred = features - centre
         drift = np.einsum("ij->j", centred) / len(features)  # the rounding error of `centre`
         moments = gram(centred, centred) / len(features) - np.outer(drift, drift)
-        return cls.from_moments(centre + drift, moments, intercept)
+        return cls.from_moments(centre + drift, moments, intercept, most)
 
     @classmethod
-    def from_moments(cls, centre: Reals, moments: Reals, intercept: bool = True) -> Basis:
+    def from_moments(
+        cls, centre: Reals, moments: Reals, intercept: bool = True, most: int | None = None
+    ) -> Basis:
         """From the features' means and covariance matrix."""
         spread = np.sqrt(np.diag(moments).clip(0))
         varies = spread > 1e-15 * np.abs(centre)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         values, vectors = np.linalg.eigh(moments * scale * scale[:, None])
-        kept = values > 1e-11
+        kept = np.flatnonzero(values > 1e-11)[::-1][:most]
         return cls(centre, scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]), intercept)
 
     def design(self, features: Reals, spare: int = 0) -> Reals:

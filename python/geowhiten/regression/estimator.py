@@ -1,0 +1,277 @@
+"""SpatialRegressor's public face."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _frames
+from .._checks import Reals, Table, as_level, as_neighbor_count, as_noise
+from .._estimation.fit import Observations
+from .._field import chunks
+from .._geometry import Geographic, stretched
+from .._threads import count_threads
+from ..covariances import Covariance, as_template
+from ..diagnostics import moran_at_sites
+from ..simulation import RandomState, as_seed
+from .calibration import Calibration
+from .layout import Layout
+from .learners import check_learner
+from .members import Member
+from .methods import FOLDS, ROUNDS, Training, Trial
+from .response import Transform
+from .stacking import blend, weigh
+
+# The most steps that each method announces: fits of the covariance and of the learner.
+STEPS = {
+    "auto": 1 + ROUNDS * (FOLDS + 1) + FOLDS,
+    "backfit": 1 + ROUNDS * (FOLDS + 1),
+    "whiten": 2,
+}
+
+
+class Whiteness(NamedTuple):
+    """Moran's I of the residuals."""
+
+    before: float
+    after: float
+
+
+class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Any scikit-learn regressor, made aware that nearby rows are correlated.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        The learner. The default is gradient boosting, which takes missing values and text.
+    coords : "auto" or list of column names or positions
+        The coordinates among the columns of X. "auto" takes the usual names (lon/lat,
+        easting/northing, x/y), or the first two columns of a plain array.
+    covariance : Covariance, optional
+        What it gives stays fixed. By default the family is chosen from the data too.
+    method : {"auto", "backfit", "whiten"}
+        "whiten" fits the learner once, on whitened rows. "backfit" fits it 10 times on X as it is,
+        to a response cleared of its spatial part. "auto" weighs both and a linear trend by their
+        held-out errors, in 15 fits.
+    response_transform : {"log", "log1p", "sqrt", "yeo-johnson"}, optional
+        Model the response on this scale. Predictions are still means on its own scale.
+    n_neighbors : int
+    random_state : int
+        Picks the folds, and seeds a learner that has no seed.
+    verbose : int or callable
+        Report each step on standard error, or call `verbose(done, total, label)`.
+    geographic, n_jobs
+        As for `Whitener`. The learner has its own threads.
+
+    Attributes
+    ----------
+    coords_ : list
+        The coordinates' names, or their positions in a plain array.
+    method_weights_ : dict
+        The weights of "linear", "whiten" and "backfit".
+    covariance_ : Covariance
+        That of the method with the most weight.
+    morans_i_ : (before, after)
+        Moran's I of that method's residuals, before and after whitening.
+    estimators_ : list
+        The fitted learners in use.
+
+    Examples
+    --------
+    >>> import numpy as np, geowhiten as gw
+    >>> X = np.random.default_rng(0).random((600, 3))  # two coordinates and a feature
+    >>> field = gw.Exponential(length_scale=0.2, variance=1, nugget=0.01)
+    >>> y = np.sin(6 * X[:, 2]) + gw.simulate(X[:, :2], field, random_state=0)
+    >>> gw.SpatialRegressor().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.75
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        coords: _frames.Coords = "auto",
+        covariance: Covariance | None = None,
+        method: Literal["auto", "backfit", "whiten"] = "auto",
+        response_transform: Literal["log", "log1p", "sqrt", "yeo-johnson"] | None = None,
+        n_neighbors: int = 30,
+        random_state: RandomState = 0,
+        verbose: int | Callable[[int, int, str], None] = 0,
+        geographic: Geographic = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.coords = coords
+        self.covariance = covariance
+        self.method = method
+        self.response_transform = response_transform
+        self.n_neighbors = n_neighbors
+        self.random_state = random_state
+        self.verbose = verbose
+        self.geographic = geographic
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
+        """Fit to X (n, columns) and y (n,). `noise_variance` is each row's known error variance."""
+        vars(self).pop("_members", None)
+        if self.method not in STEPS:
+            raise ValueError(f"method must be one of {list(STEPS)}, not {self.method!r}.")
+        check_learner(self.estimator)
+        table = _frames.check_table(self, X, reset=True)
+        response = _frames.check_response(y, len(table))
+        transform = Transform.of(self.response_transform, response)
+        training = self._prepare(table, response, transform, noise_variance)
+
+        self._calibration: Calibration | None = None
+        self._deferred: Training | None = None
+        members: dict[str, Member]
+        if self.method == "whiten":
+            member, *residuals = training.whiten_once()
+            members, weights = {"whiten": member}, {"whiten": 1.0}
+            if transform.name:
+                self._calibration = _calibrate(
+                    transform, response, {"whiten": training.whiten()}, weights
+                )
+            else:
+                # Intervals would cost five more fits, so they wait until they are asked for.
+                rows = training.rows.take(np.arange(len(table)))
+                self._deferred = replace(
+                    training, rows=rows, template=member.covariance, announce=_quiet
+                )
+        else:
+            trials = self._try_methods(training)
+            errors = {name: training.data.y - trial.mean for name, trial in trials.items()}
+            weights = weigh(errors) if self.method == "auto" else {"backfit": 1.0}
+            members = {
+                name: trials[name].member
+                for name in sorted(weights, key=lambda name: -weights[name])
+            }
+            self._calibration = _calibrate(transform, response, trials, weights)
+            residuals = list(training.residuals(next(iter(members.values()))))
+
+        self._layout = training.layout
+        self.coords_ = _frames.labels(table, self._layout.coords)
+        self.method_weights_ = {
+            name: weights.get(name, 0.0) for name in ("linear", "whiten", "backfit")
+        }
+        sites = stretched(
+            training.data.sites, training.base.ordering.metric, training.data.sites[0]
+        )
+        tests = moran_at_sites(sites, residuals, 8, training.threads)
+        self.morans_i_ = Whiteness(tests[0].statistic, tests[1].statistic)
+        self._members = members
+        return self
+
+    def predict(self, X: Table, *, return_std: bool = False) -> Any:
+        """The mean (t,), and with `return_std` the standard deviation of a new observation too."""
+        mean, spread = self._predict(X)
+        if not return_std and (self._calibration is None or not self._calibration.transform.name):
+            return mean
+        mean, std = self._calibrated().moments(mean, spread)
+        return (mean, std) if return_std else mean
+
+    def predict_interval(self, X: Table, *, level: float = 0.95) -> Reals:
+        """(t, 2) The central interval that holds a new observation with this probability."""
+        share, (mean, spread) = as_level(level), self._predict(X)
+        return self._calibrated().interval(mean, spread, share)
+
+    @property
+    def covariance_(self) -> Covariance:
+        return next(iter(self._members.values())).covariance
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return [learner for member in self._members.values() for learner in member.learners]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_members")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.non_deterministic = get_tags(self.estimator).non_deterministic
+        return tags
+
+    def _prepare(
+        self, table: Table, y: Reals, transform: Transform, noise_variance: Table
+    ) -> Training:
+        template, recorded = as_template(self.covariance)
+        coords = _frames.find_coords(self.coords, table)
+        space = _frames.read_sites(table, coords, self.geographic, recorded)[0]
+        layout = Layout.of(table, coords, space)
+        rows, noise = layout.read(table), transform.noise(y, as_noise(noise_variance, len(y)))
+        data = Observations(space, rows.sites, transform.forward(y), rows.trend, noise)
+        settings = (
+            as_neighbor_count(self.n_neighbors),
+            as_seed(self.random_state),
+            count_threads(self.n_jobs),
+        )
+        return Training(layout, rows, data, self.estimator, template, *settings, self._announcer())
+
+    def _try_methods(self, training: Training) -> dict[str, Trial]:
+        trials = {"backfit": training.backfit()}
+        if self.method == "auto":
+            trials = {"linear": training.linear()} | trials
+            # The learner has just worked on X. If it fails now, it needs what whitening removes,
+            # such as the coordinates or positive values, and that method gets no weight.
+            try:
+                trials["whiten"] = training.whiten()
+            except (ValueError, LookupError) as error:
+                training.announce(f"whitening left out: {error}")
+        return trials
+
+    def _announcer(self) -> Callable[[str], None]:
+        steps, start = itertools.count(), time.monotonic()
+        total = STEPS[self.method] + FOLDS * (
+            self.method == "whiten" and bool(self.response_transform)
+        )
+
+        def announce(label: str) -> None:
+            if callable(self.verbose):
+                self.verbose(next(steps), total, label)
+            elif self.verbose:
+                elapsed = time.monotonic() - start
+                print(f"[{next(steps) + 1}/{total}] {elapsed:6.1f} s  {label}", file=sys.stderr)
+
+        return announce
+
+    def _predict(self, X: Table) -> Reals:
+        """(2, t) The mean and the kriging deviation, on the transformed scale."""
+        check_is_fitted(self)
+        table, threads = _frames.check_table(self, X, reset=False), count_threads(self.n_jobs)
+        rows, result = self._layout.read(table), np.empty((2, len(table)))
+        for part in chunks(len(table), self.n_neighbors):
+            some = rows.take(part)
+            result[:, part] = blend(
+                (self.method_weights_[name], *member.predict(some, threads))
+                for name, member in self._members.items()
+            )
+        return result
+
+    def _calibrated(self) -> Calibration:
+        if (training := self._deferred) is not None:
+            y, trials = training.data.y, {"whiten": replace(training).whiten()}
+            self._calibration = _calibrate(Transform.of(None, y), y, trials, {"whiten": 1.0})
+            self._deferred = None
+        assert self._calibration is not None
+        return self._calibration
+
+
+def _calibrate(
+    transform: Transform, y: Reals, trials: dict[str, Trial], weights: dict[str, float]
+) -> Calibration:
+    parts = ((weight, trials[name].mean, trials[name].variance) for name, weight in weights.items())
+    return Calibration.of(transform, y, *blend(parts))
+
+
+def _quiet(label: str) -> None:
+    pass
