@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -39,3 +40,16 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("GEOWHITEN_DATA does not name a folder with the public data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def meuse(data):
+    return pd.read_csv(data / "meuse.csv")
+
+
+@pytest.fixture
+def gstat(data):
+    """Reads a table that gstat computed for the Meuse data; they lie beside the data folder."""
+    if not (folder := data.parent / "reference").is_dir():
+        pytest.skip(f"gstat's values are not in {folder}")
+    return lambda name: pd.read_csv(folder / f"meuse_{name}.csv")

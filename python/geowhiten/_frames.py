@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from ._checks import Reals, Table, as_reals, as_vector, column_names, require_finite, unmasked
-from ._geometry import DEGREES, PLAIN, PROJECTED, Geographic, Space, find_pair
+from ._geometry import USUAL, Geographic, Space, find_pair
 
 Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
 
@@ -55,7 +55,7 @@ def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[i
         if unnamed and count < unnamed:
             raise ValueError(f"X has {count} feature(s), too few for two coordinates; set coords.")
         return list(range(unnamed or count))
-    for usual in (DEGREES, PROJECTED, PLAIN):
+    for usual in USUAL:
         if pair := find_pair(names, usual):
             return pair
     raise ValueError(
@@ -112,6 +112,5 @@ def _position(wanted: Any, names: list[str] | None, count: int) -> int:
         return int(wanted) % count
     if names and wanted in names:
         return names.index(wanted)
-    raise ValueError(
-        f"coords names the column {wanted!r}, but X has {names or f'{count} feature(s) without names'}."
-    )
+    known = names or f"{count} feature(s) without names"
+    raise ValueError(f"coords names the column {wanted!r}, but X has {known}.")

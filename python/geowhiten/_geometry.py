@@ -21,6 +21,7 @@ NO_PLANES: Rows = np.empty((0, 2), np.int32)
 DEGREES = (("lon", "long", "lng", "longitude"), ("lat", "latitude"))
 PLAIN = (("x",), ("y",))
 PROJECTED = (("easting",), ("northing",))
+USUAL = (DEGREES, PROJECTED, PLAIN)
 
 
 def find_pair(names: Sequence[str] | None, usual: Sequence[Sequence[str]]) -> list[int] | None:
@@ -38,7 +39,7 @@ class Space:
 
     geographic: bool
     names: list[str] | None
-    columns: list[int]  # the order in which they are taken: longitude and latitude first
+    columns: list[int]  # the order in which they are taken: east and north first
     frame: Reals | None = None  # east, north and up at the centroid, within a hemisphere
 
     @classmethod
@@ -63,9 +64,12 @@ class Space:
                 "Geographic coordinates are longitude, latitude and at most "
                 f"{_limits.COORDINATES - 3} more, but coords has {array.shape[1]} columns."
             )
-        first = (find_pair(names, DEGREES) if on_sphere else None) or []
+        # With more plain coordinates, the user's order is that of the length scales.
+        usual = USUAL if on_sphere or array.shape[1] == 2 else ()
+        first = next(filter(None, (find_pair(names, pair) for pair in usual)), [])
         columns = first + [column for column in range(array.shape[1]) if column not in first]
-        sites = _to_sphere(array[:, columns]) if on_sphere else array.copy()
+        sites = array.take(columns, axis=1)
+        sites = _to_sphere(sites) if on_sphere else sites
         if sites.max() - sites.min() < 1 / _limits.MAGNITUDE and (sites != sites[0]).any():
             raise ValueError(f"coords spans less than the limit of {1 / _limits.MAGNITUDE:g}.")
         return cls(on_sphere, names, columns, _central_frame(sites) if on_sphere else None), sites
@@ -79,14 +83,16 @@ class Space:
                 f"The new sites have {array.shape[1]} coordinates, but the training sites have "
                 f"{len(self.columns)}."
             )
+        columns = self.columns
         if names and self.names:
-            if sorted(names) != sorted(self.names):
+            if sorted(names) != sorted(self.names) or len(set(names)) < len(names):
                 raise ValueError(f"The new coordinates are named {names}, not {self.names}.")
-            array = array.take([names.index(name) for name in self.names], axis=1)
+            columns = [names.index(self.names[column]) for column in columns]
         elif names and (pair := find_pair(names, DEGREES)):
             decide_geographic("auto", self.geographic, names)
-            array = array[:, pair + [column for column in self.columns if column not in pair]]
-        return _to_sphere(array[:, self.columns]) if self.geographic else array
+            columns = pair + [column for column in columns if column not in pair]
+        array = array.take(columns, axis=1)
+        return _to_sphere(array) if self.geographic else array
 
     @property
     def dimensions(self) -> int:
@@ -154,6 +160,16 @@ def stretched(sites: Reals, metric: Reals, origin: Reals) -> Reals:
     for axis, factors in enumerate(metric):
         result[:, axis] = sum(factors[i] * offsets[i] for i in np.flatnonzero(factors))
     return result
+
+
+def map_coordinates(space: Space, coords: Reals) -> Reals:
+    """East and north first, with longitudes that do not jump in the middle of the data."""
+    points = coords.take(space.columns, axis=1)
+    if space.geographic:
+        given = points[:, 0]
+        narrowest = min(given % 360, (given + 180) % 360 - 180, key=np.ptp)
+        points[:, 0] = narrowest if np.ptp(narrowest) < np.ptp(given) - 90 else given
+    return points
 
 
 def local_axes(sites: Reals) -> tuple[Reals, Reals]:

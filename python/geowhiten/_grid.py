@@ -12,7 +12,7 @@ from . import _limits
 from ._checks import Reals, as_number, as_positive
 from ._extras import needs
 from ._field import chunks
-from ._geometry import Space
+from ._geometry import Space, map_coordinates
 from ._sources import nearest_distance
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def predict_on_grid(
 
     if coords.shape[1] != 2:
         raise ValueError(f"A grid needs two coordinates, but the model has {coords.shape[1]}.")
-    east, north, steps = _cell_centres(coords[:, space.columns], resolution, bounds)
+    east, north, steps = _cell_centres(map_coordinates(space, coords), resolution, bounds)
     distance = None if max_distance is None else nearest_distance(space.embed(coords), threads)
     reach = math.inf if max_distance is None else as_number(max_distance, "max_distance", 0)
 

@@ -93,7 +93,7 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
-        """Fit to X (n, columns) and y (n,). `noise_variance` is each row's known error variance."""
+        """Fit to X (n, columns) and y (n,), with each row's known error variance if given."""
         vars(self).pop("_field", None)
         table = _frames.check_table(self, X, reset=True)
         n = len(table)
@@ -124,7 +124,7 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         self.coords_ = _frames.labels(table, self._positions)
         self.fit_ = found.result
-        self._coords = _frames.numbers(table, self._positions) if space.geographic else sites
+        self._coords = _frames.numbers(table, self._positions)
         self._field = Field(data, found.result.covariance, found.trend, n_neighbors, balanced)
         return self
 
@@ -214,7 +214,7 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return draws
 
     def log_likelihood(self, covariance: Covariance | None = None) -> float:
-        """Of the training data at the best trend, under the fitted or another complete covariance."""
+        """Of the training data at the best trend, under the fitted covariance or another."""
         check_is_fitted(self)
         if covariance is None:
             return self.fit_.log_likelihood

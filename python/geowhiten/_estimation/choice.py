@@ -3,6 +3,9 @@
 The likelihood is ruled by the shortest lags, and a smooth family that wins there can fail badly
 across a gap. So the exponential is the default, and a richer model must both earn its parameters
 and hold its own on distant targets. The early rows of the maxmin order are such targets.
+
+The richer models are the Matern and a sum of two exponentials. A smooth part at a short scale is no
+candidate: it takes the variance that makes predictions fade to the trend inside a gap.
 """
 
 from __future__ import annotations
@@ -28,12 +31,12 @@ def choose(search: Search) -> Point:
     exponential = search.explore(Exponential(**shared), found)
     rivals = [matern]
     if search.rows >= TWO_SCALES_FROM:
-        rough, smooth = exponential.covariance.parts[0], Matern(smoothness=1.5)
+        rough = exponential.covariance.parts[0]
         guesses = [
-            _scaled(rough, first) + _scaled(found, second).replace(nugget=None, anisotropy="auto")
-            for first, second in [(0.03, 1), (0.2, 1), (1, 0.2), (1, 0.03), (0.2, 5)]
+            _scaled(rough, first) + _scaled(rough, second).replace(nugget=None, anisotropy="auto")
+            for first, second in [(0.01, 1), (0.05, 1), (0.25, 1), (0.05, 5), (0.25, 5)]
         ]
-        rivals.append(search.explore(Exponential(**shared) + smooth, *guesses, grid=False))
+        rivals.append(search.explore(Exponential(**shared) + Exponential(), *guesses, grid=False))
 
     def evidence(rival: Point) -> float:
         return search.evidence(rival, exponential)

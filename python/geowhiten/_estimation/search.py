@@ -154,7 +154,7 @@ def final_tolerance(rows: int) -> float:
 
 
 def _starts(parameters: Parameters) -> Iterator[Reals]:
-    """Lengths from the spacing of the sites to their extent, each with a small and a large nugget."""
+    """Lengths from the sites' spacing to their extent, each with a small and a large nugget."""
     template, scales = parameters.template, parameters.scales
     factor = 1.6 if any(part.rugged for part in template.parts) else 4
     shortest, longest = min(2 * scales.closest, scales.extent / 8), scales.extent / 2

@@ -118,7 +118,7 @@ class Survey:
         self.scales = self._measure()
 
     def sample(self, size: int) -> Sample:
-        """About `size` conditionals. The first in the order, which see the long lags, are all in."""
+        """About `size` conditionals, with all of the earliest, which see the long lags."""
         n, graph, importance = len(self.sites), self.ordering.graph, NOTHING
         if size not in self._samples:
             if size < n:

@@ -23,7 +23,7 @@ class Calibration:
 
     @classmethod
     def of(cls, transform: Transform, y: Reals, mean: Reals, spread: Reals) -> Calibration:
-        """From the response and its held-out mean and kriging deviation on the transformed scale."""
+        """From the response, and its transform's held-out mean and kriging deviation."""
         z, n = transform.forward(y), len(y)
         errors, scores = np.sort((z - mean) / spread), ndtri(np.arange(1, n + 1) / (n + 1))
         # Steps of equal normal score keep the tails, which carry a back-transformed mean.

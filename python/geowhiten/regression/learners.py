@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .. import _frames
 from .._checks import Reals, Table, as_vector
+from .boosting import Boosting
 
 
 def check_learner(learner: Any) -> None:
@@ -29,32 +26,11 @@ def check_learner(learner: Any) -> None:
         )
 
 
-def default_learner(table: Table) -> Any:
-    """Gradient boosting that stops when it no longer gains, and takes text as categories."""
-    text = [i for i in range(table.shape[1]) if not _frames.holds_numbers(_frames.column(table, i))]
-    roomy = len(table) >= 500
-    boosting = HistGradientBoostingRegressor(
-        max_iter=500 if roomy else 100,
-        early_stopping=roomy,
-        max_leaf_nodes=15,
-        min_samples_leaf=min(20, len(table) // 10 + 1),
-        categorical_features=list(range(len(text))) or None,
-    )
-    if not text:
-        return boosting
-    codes = OrdinalEncoder(
-        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=250
-    )
-    return make_pipeline(
-        ColumnTransformer([("text", codes, text)], remainder="passthrough"), boosting
-    )
-
-
 def fit_learner(
     learner: Any, table: Table, target: Reals, seed: int, weights: Reals | None = None
 ) -> Any:
     """A fitted clone, seeded where it has no seed, and weighted where it takes weights."""
-    fitted = default_learner(table) if learner is None else clone(learner, safe=False)
+    fitted = Boosting() if learner is None else clone(learner, safe=False)
     params = fitted.get_params() if hasattr(fitted, "get_params") else {}
     if unseeded := [key for key in params if key.endswith("random_state") and params[key] is None]:
         fitted.set_params(**dict.fromkeys(unseeded, seed))

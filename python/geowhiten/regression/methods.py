@@ -127,9 +127,12 @@ class Training:
         target = effect[fold.train] + product / precision
         # Near-coincident sites must not outweigh all the rest.
         weights = np.minimum(precision, 20 * np.median(precision))
+        weights /= weights.mean()
+        # Nearly equal weights gain nothing, and make histogram boosting five times slower.
+        uneven = (1 / weights).mean() > 1.15
         self.announce("learner (backfitting)")
         table = self.rows.take(fold.train).table
-        return fit_learner(self.learner, table, target, self.seed, weights / weights.mean())
+        return fit_learner(self.learner, table, target, self.seed, weights if uneven else None)
 
     def _whiten(
         self, rows: Rows, data: Observations, ordering: Ordering
