@@ -106,7 +106,9 @@ def run_command(*arguments):
         "geowhiten.cli.main()"
     )
     start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)], text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, *map(str, arguments)], text=True, stderr=subprocess.STDOUT
+    )
     return time.perf_counter() - start, 1024 * int(output.split("VmHWM:")[1].split()[0])
 
 

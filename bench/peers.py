@@ -1,5 +1,6 @@
 """Speed beside other libraries, in one run and on the same threads. Answers must agree."""
 
+import copy
 import warnings
 
 import gpboost
@@ -69,11 +70,11 @@ def against_gpboost(n=50_000):
         lambda k: gw.Matern(smoothness=0.8 * k, **COVARIANCE.values()),
     )
 
-    kriging = gw.Kriging(covariance=COVARIANCE, n_neighbors=30, mean=0)
+    kriging = gw.Kriging(covariance=COVARIANCE, n_neighbors=30, mean=0).fit(coords, field)
     model.set_prediction_data(num_neighbors_pred=30)
     (mean, std), theirs = compare(
         "Predict 50,000 with variances",
-        lambda: kriging.fit(coords, field).predict(new, return_std=True),
+        lambda: copy.deepcopy(kriging).predict(new, return_std=True),  # a copy has no search tree
         "GPBoost",
         lambda: model.predict(y=field, gp_coords_pred=new, cov_pars=PARAMETERS, predict_var=True),
     )

@@ -174,6 +174,15 @@ void bind_searches(py::module_& module) {
     return py::make_tuple(rows, neighbors, order);
   });
 
+  module.def("link_earlier", [](const Reals& array, const Rows& row_array, Index m, int threads) {
+    const Sites sites = searchable_sites(array);
+    const auto wanted = vector(row_array);
+    require_within(wanted, 0, sites.rows());
+    Rows neighbors({wanted.size(), neighbor_count(m)});
+    run(threads, [&](const Team& team) { link_earlier(sites, wanted, matrix_out(neighbors), team); });
+    return neighbors;
+  });
+
   module.def("find_copies", [](const Reals& array) {
     const Sites sites = sites_of(array);
     Rows first(sites.rows()), occurrence(sites.rows());

@@ -81,7 +81,7 @@ class Balanced {
   std::vector<Row> spare_;
 };
 
-// A tree of the sites that come before some rank, with each one's rank and slot.
+// A tree of the sites that come before some rank, with each one's rank and slot (or -1 for none).
 struct Level {
   Tree tree;
   std::vector<Row> ranks, slots;
@@ -112,9 +112,10 @@ void link_surplus_copies(Sites sites, Level& level, MatrixOut<Row> neighbors) {
     latest[first[row]] = row;
   }
   const auto& rows = level.tree.rows();
-  for (Index slot = 0; slot < n; ++slot) {
-    if (occurrence[rows[slot]] < m) continue;
-    Row copy = first[rows[slot]];
+  for (Index at = 0; at < n; ++at) {
+    const Row slot = level.slots[at];
+    if (occurrence[rows[at]] < m || slot < 0) continue;
+    Row copy = first[rows[at]];
     for (Index i = 0; i < m; ++i, copy = following[copy]) neighbors(slot, i) = copy;
   }
   level.restrict_to([&](Index at) { return occurrence[rows[at]] < m; });
@@ -129,12 +130,21 @@ void link_level(const Level& level, Row lowest, MatrixOut<Row> neighbors, const 
       double point[max_dimensions];
       for (Index at = begin; at < end; ++at) {
         const Row rank = ranks[at];
-        if (rank < lowest) continue;
+        if (rank < lowest || level.slots[at] < 0) continue;
         level.tree.copy_point(at, point);
         nearest.find(point, rank + 1.0, Earlier{{}, ranks, rank}, &neighbors(level.slots[at], 0));
       }
     });
   });
+}
+
+// Ranks [s, 2s) are searched in a tree of the first 2s, where at least half are eligible.
+void link_levels(Level& level, Row n, MatrixOut<Row> neighbors, const Team& team) {
+  for (Row lowest = n / 2; lowest > 2 * Tree::leaf_size; lowest /= 2) {
+    link_level(level, lowest, neighbors, team);
+    level.restrict_to([&](Index at) { return level.ranks[at] < lowest; });
+  }
+  link_level(level, 0, neighbors, team);
 }
 
 }  // namespace
@@ -148,13 +158,19 @@ void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, Vect
   for (Row rank = 0; rank < n; ++rank) level.ranks[order[rank]] = rank;
   std::iota(level.slots.begin(), level.slots.end(), 0);
   if (n - distinct >= neighbors.cols()) link_surplus_copies(sites, level, neighbors);
+  link_levels(level, n, neighbors, team);
+}
 
-  // Ranks [s, 2s) are searched in a tree of the first 2s, where at least half are eligible.
-  for (Row lowest = n / 2; lowest > 2 * Tree::leaf_size; lowest /= 2) {
-    link_level(level, lowest, neighbors, team);
-    level.restrict_to([&](Index at) { return level.ranks[at] < lowest; });
-  }
-  link_level(level, 0, neighbors, team);
+void link_earlier(Sites sites, VectorIn<Row> wanted, MatrixOut<Row> neighbors, const Team& team) {
+  const Row n = static_cast<Row>(sites.rows());
+  Level level{Tree(sites, team), {}, {}};
+  level.ranks = level.tree.rows();
+  std::vector<Row> slot_of_row(n, -1);
+  for (Row slot = 0; slot < wanted.size(); ++slot) slot_of_row[wanted[slot]] = slot;
+  for (const Row row : level.ranks) level.slots.push_back(slot_of_row[row]);
+  neighbors.setConstant(no_neighbor);
+  link_surplus_copies(sites, level, neighbors);
+  link_levels(level, n, neighbors, team);
 }
 
 void link_targets(const Tree& tree, Sites targets, MatrixIn<Row> planes, VectorOut<Row> rows,

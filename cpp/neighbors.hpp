@@ -11,6 +11,10 @@ namespace geowhiten {
 void order_and_link(Sites sites, const double* centre, VectorOut<Row> rows, VectorOut<Row> order,
                     MatrixOut<Row> neighbors, const Team& team);
 
+// The nearest earlier sites of some rows, where the order is that of the rows themselves.
+//   sites (n, d); wanted (w), rows of `sites`; written here: neighbors (w, m)
+void link_earlier(Sites sites, VectorIn<Row> wanted, MatrixOut<Row> neighbors, const Team& team);
+
 // Finds the nearest sites of the tree for each target, as a Graph.
 //   targets (t, d); written here: rows (t) and neighbors (t, m)
 // With `planes` (t, 2) instead of no rows, each target's neighbours are balanced over the four

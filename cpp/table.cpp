@@ -32,7 +32,9 @@ void interpolate(const Samples& samples, MatrixOut<double> coefficients) {
     const Eigen::Map<const Values> values(samples.data() + piece * terms);
     // Solve for the differences alone: they are small, and so are their rounding errors.
     const Values differences = values.array() - values[0];
-    coefficients.row(piece) = solver.lazyProduct(differences).transpose();
+    // Not straight into the caller's array, whose alignment would decide how Eigen rounds.
+    const Values polynomial = solver.lazyProduct(differences);
+    coefficients.row(piece) = polynomial.transpose();
     coefficients(piece, 0) += values[0];
     if (std::abs(values[0]) < 1e-40) coefficients.row(piece).setZero();
   }

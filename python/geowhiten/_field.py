@@ -112,7 +112,7 @@ class Field(Cached):
         return self.covariance.kernel(self.data.space)
 
     def residuals(self) -> Reals:
-        return self.data.y - self.trend.predict(self.trend.basis.design(self.data.features))
+        return self._columns()[:, -1].copy()
 
     def predict(
         self, targets: Reals, features: Reals, spread: bool, threads: int
@@ -169,9 +169,7 @@ class Field(Cached):
         return errors
 
     def _columns(self) -> Reals:
-        columns = self.trend.basis.design(self.data.features, spare=1)
-        columns[:, -1] = self.data.y - self.trend.predict(columns[:, :-1])
-        return columns
+        return self.trend.design_and_residuals(self.data.features, self.data.y)
 
     def _solver(self, threads: int) -> tuple[_Exact | _Local, Reals]:
         """The solver, and the design and residuals prepared for it."""

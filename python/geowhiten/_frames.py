@@ -9,7 +9,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from ._checks import Reals, Table, as_reals, as_vector, column_names, require_finite, unmasked
+from ._checks import (
+    Reals,
+    Table,
+    as_count,
+    as_reals,
+    as_vector,
+    column_names,
+    require_finite,
+    unmasked,
+)
 from ._geometry import USUAL, Geographic, Space, find_pair
 
 Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
@@ -27,6 +36,7 @@ def as_table(X: Table) -> Table:
 def check_table(estimator: Any, X: Table, *, reset: bool) -> Table:
     """`as_table`, with scikit-learn's record of the columns made or checked."""
     table = as_table(X)
+    as_count(len(table), "The number of rows in X", lowest=0)
     if reset and not len(table):
         raise ValueError("X has no rows.")
     validate_data(estimator, table, skip_check_array=True, reset=reset)

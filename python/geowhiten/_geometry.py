@@ -103,6 +103,12 @@ class Space:
         """Whether the data spread beyond a hemisphere, where no one azimuth has a meaning."""
         return self.geographic and self.frame is None
 
+    def map_names(self) -> list[str]:
+        """What to call the eastward and the northward coordinate."""
+        if self.names:
+            return [self.names[column] for column in self.columns[:2]]
+        return ["lon", "lat"] if self.geographic else ["x", "y"]
+
     def metric(self, lengths: Sequence[float], anisotropy: tuple[float, float] | None) -> Reals:
         """The linear map under which a covariance is isotropic, with the first length scale."""
         scales = self._axis_scales(lengths)

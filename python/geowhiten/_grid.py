@@ -57,9 +57,7 @@ def predict_on_grid(
         if len(cells):
             maps[:, cells] = predict(points)
 
-    x, y = ("lon", "lat") if space.geographic else ("x", "y")
-    if space.names:
-        x, y = (space.names[column] for column in space.columns)
+    x, y = space.map_names()
     crs = "EPSG:4326" if crs is None and space.geographic else crs
     mean, std = maps.reshape(2, len(north), len(east))
     return xarray.Dataset(

@@ -7,5 +7,6 @@ LINKS = 4_000_000_000  # rows times neighbours
 EXACT_ROWS = 20_000
 TREND_COLUMNS = 500
 GRID_CELLS = 400_000_000
+DRAWS = 1_000_000_000  # samples times rows and targets
 BINS = 10_000
 MAGNITUDE = 1e100  # squares and their sums must not overflow

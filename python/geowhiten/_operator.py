@@ -51,22 +51,31 @@ def distinct_sites(sites: Reals) -> tuple[Reals, Indices]:
 class NotPositiveDefiniteError(ValueError):
     """A covariance matrix could not be factored."""
 
+    rows: tuple[int, ...] = ()  # those that the message names
+
     @classmethod
-    def at(cls, where: str, sites: Reals, noise: Reals, nugget: float) -> NotPositiveDefiniteError:
+    def at(
+        cls, sites: Reals, noise: Reals, nugget: float, row: int | None = None
+    ) -> NotPositiveDefiniteError:
         exact = np.flatnonzero(
             noise + nugget == 0 if noise.size else np.full(len(sites), not nugget)
         )
         first, occurrence = _core.find_copies(sites[exact])
         if occurrence.any():
             copy = int((occurrence > 0).argmax())
-            return cls(
+            error = cls(
                 f"Rows {exact[first[copy]]} and {exact[copy]} are at the same site, which a nugget "
                 "of 0 does not allow. Give a positive nugget, or leave it to be estimated."
             )
-        return cls(
-            f"The covariance matrix {where} is not positive definite: the sites are too close for "
-            f"so smooth a covariance. Give a nugget above {nugget:g}, or leave it to be estimated."
-        )
+            error.rows = exact[first[copy]], exact[copy]
+        else:
+            error = cls(
+                f"The covariance matrix{'' if row is None else f' around row {row}'} is not "
+                "positive definite: the sites are too close for so smooth a covariance. Give a "
+                f"nugget above {nugget:g}, or leave it to be estimated."
+            )
+            error.rows = () if row is None else (row,)
+        return error
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,8 @@ class Operator:
         """Without `targets`, the sources are conditioned on each other."""
         weights, variance, row = _core.conditionals(sources, targets, graph, noise, kernel, threads)
         if row is not None:
-            where = f"around {'row' if targets is None else 'new site'} {row}"
-            raise NotPositiveDefiniteError.at(where, sources, noise, kernel.nugget)
+            row = row if targets is None else None
+            raise NotPositiveDefiniteError.at(sources, noise, kernel.nugget, row)
         return cls(graph, weights, variance)
 
     def whiten(

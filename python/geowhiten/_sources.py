@@ -36,7 +36,7 @@ class Sources:
         self.sites, self.site_of_row = distinct, site_of_row
         errors = kernel.nugget + (noise if noise.size else np.zeros(len(sites)))
         if np.bincount(self.site_of_row, errors == 0).max() > 1:
-            raise NotPositiveDefiniteError.at("", sites, noise, kernel.nugget)
+            raise NotPositiveDefiniteError.at(sites, noise, kernel.nugget)
         precision = 1 / np.maximum(errors / kernel.total, 1e-200)
         pooled = np.bincount(self.site_of_row, precision)
         self.share = precision / pooled[self.site_of_row]

@@ -152,9 +152,7 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_interval(self, X: Table, *, level: float = 0.95, latent: bool = False) -> Reals:
         """(t, 2) The lower and upper ends of the central interval with this probability."""
-        width = NormalDist().inv_cdf(0.5 + as_level(level) / 2)
-        mean, std = self.predict(X, return_std=True, latent=latent)
-        return np.column_stack([mean - width * std, mean + width * std])
+        return np.column_stack(self._summarize(X, level, latent)[2:])
 
     def predict_grid(
         self,
@@ -207,6 +205,10 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
         targets, features = self._targets(X)
         count, generator = as_count(n_samples, "n_samples"), as_generator(random_state)
+        rows = len(targets) + len(self._coords)
+        as_count(
+            count * rows, f"n_samples times the {rows:,} rows and targets", limit=_limits.DRAWS
+        )
         draws = self._field.errors(targets, features, count, generator, count_threads(self.n_jobs))
         if not latent:
             draws += generator.normal(scale=self._field.kernel.nugget**0.5, size=draws.shape)
@@ -219,6 +221,12 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if covariance is None:
             return self.fit_.log_likelihood
         return self._with_covariance(covariance).fit_.log_likelihood
+
+    def _summarize(self, X: Table, level: float, latent: bool = False) -> list[Reals]:
+        """The mean, the standard deviation and both ends of the interval, from one pass."""
+        width = NormalDist().inv_cdf(0.5 + as_level(level) / 2)
+        mean, std = self.predict(X, return_std=True, latent=latent)
+        return [mean, std, mean - width * std, mean + width * std]
 
     def _with_covariance(self, covariance: Covariance) -> Kriging:
         """A model of the same data under another complete covariance."""

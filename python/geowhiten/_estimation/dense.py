@@ -23,7 +23,7 @@ def cholesky(sites: Reals, noise: Reals, kernel: Kernel, threads: int) -> Reals:
     factor: Reals
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed or np.diag(factor).min() ** 2 <= 1e-14 * (kernel.total - kernel.nugget):
-        raise NotPositiveDefiniteError.at("of the rows", sites, noise, kernel.nugget)
+        raise NotPositiveDefiniteError.at(sites, noise, kernel.nugget)
     return factor
 
 

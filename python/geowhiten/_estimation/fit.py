@@ -44,6 +44,7 @@ class Estimate:
     result: CovarianceFit
     trend: Trend
     ordering: Ordering
+    point: Point
 
 
 def estimate(
@@ -86,13 +87,13 @@ def estimate(
     trend = Trend(basis, level, plain + point.profile.coef, point.profile.coef_covariance)
     result = CovarianceFit.of(
         point,
-        *trend.on_features(),
+        trend,
         converged=converged,
         spatial_signal=signal,
         n_rows=n,
-        feature_names=feature_names or [f"x{i}" for i in range(data.features.shape[1])],
+        feature_names=feature_names,
     )
-    return Estimate(result, trend, search.survey.ordering)
+    return Estimate(result, trend, search.survey.ordering, point)
 
 
 def _optimum(search: Search, template: Covariance | None, size: int) -> tuple[Point, bool, bool]:
@@ -114,6 +115,8 @@ def _optimum(search: Search, template: Covariance | None, size: int) -> tuple[Po
     point, converged = search.finish(point, size)
     if size < len(survey.sites):
         point = search.on_all_rows(point.parameters, point.vector)
+    if survey.flat:
+        return point, converged, False
     noise = search.independent(point)
     signal = search.penalised(point) > search.penalised(noise)
     return (noise, True, False) if automatic and not signal else (point, converged, signal)

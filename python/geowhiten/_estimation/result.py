@@ -12,6 +12,7 @@ from .._checks import Reals
 from ..covariances import Covariance, show
 from .likelihood import Point
 from .parameters import NUGGET_FLOOR
+from .trend import Trend
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,15 +58,14 @@ class CovarianceFit:
     def of(
         cls,
         point: Point,
-        trend: Reals,
-        trend_covariance: Reals,
+        trend: Trend,
         *,
         converged: bool,
         spatial_signal: bool,
         n_rows: int,
-        feature_names: list[str],
+        feature_names: list[str] | None,
     ) -> CovarianceFit:
-        """`trend` holds the intercept and then the coefficients."""
+        coef, coef_covariance = trend.on_features()
         parameters, vector = point.parameters, point.vector
         slack = 1e-6 * np.where(parameters.is_ratio, vector, 1)
         bound = (vector - parameters.lower <= slack) | (parameters.upper - vector <= slack)
@@ -74,12 +74,12 @@ class CovarianceFit:
         floored = (vector[parameters.is_ratio] <= 1.000001 * NUGGET_FLOOR).any()
         errors = _standard_errors(point, np.flatnonzero(~bound), n_rows)
         errors = {name: error for name, error in errors.items() if name not in at_bounds}
-        spread = np.sqrt(np.diag(trend_covariance).clip(0))
+        spread = np.sqrt(np.diag(coef_covariance).clip(0))
         count = point.unknowns + len(point.profile.coef)
         return cls(
             covariance=point.covariance,
-            intercept=float(trend[0]),
-            coef=trend[1:],
+            intercept=float(coef[0]),
+            coef=coef[1:],
             standard_errors=errors | {"intercept": float(spread[0]), "coef": spread[1:]},
             log_likelihood=point.value,
             aic=2 * count - 2 * point.value,
@@ -89,7 +89,7 @@ class CovarianceFit:
             nugget_floor=point.covariance.nugget if floored else None,
             spatial_signal=spatial_signal,
             n_rows=n_rows,
-            feature_names=feature_names,
+            feature_names=feature_names or [f"x{i}" for i in range(len(coef) - 1)],
         )
 
     def notes(self) -> list[str]:

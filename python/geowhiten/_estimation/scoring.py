@@ -9,15 +9,21 @@ import numpy as np
 from .._checks import Reals
 from .._operator import NotPositiveDefiniteError
 from .likelihood import Point
+from .parameters import Parameters
+from .survey import Summable
 
 MOST_STEPS = 100
 
 
-def maximize(
-    evaluate: Callable[[Reals], Point], point: Point, tolerance: float
+def climb(
+    data: Summable, reml: bool, parameters: Parameters, start: Reals, tolerance: float
 ) -> tuple[Point, bool]:
-    """Climb from `point` until less than `tolerance` is left to gain. Also says if it got there."""
-    parameters = point.parameters
+    """Climb until less than `tolerance` is left to gain. Also says if it got there."""
+
+    def evaluate(vector: Reals) -> Point:
+        return Point.at(data, parameters, vector, reml)
+
+    point = evaluate(start)
     ratio = parameters.is_ratio
     radius, falls = 1.0, 0
     secants: list[tuple[Reals, Reals]] = []

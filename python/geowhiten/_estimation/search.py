@@ -15,7 +15,7 @@ from ..covariances import Covariance
 from ..families import Exponential
 from .likelihood import Point
 from .parameters import Parameters, axis_ratios
-from .scoring import maximize
+from .scoring import climb
 from .survey import Summable, Survey
 
 ROUGHLY = 0.02  # the log-likelihood that a pilot fit may leave behind
@@ -64,7 +64,9 @@ class Search:
         parameters = self.parameters(
             Exponential(length_scale=lengths, variance=0, anisotropy=False)
         )
-        return self.climb(self.survey.unlinked(), parameters, np.ones(1), 1e-6 * self.rows**0.5)[0]
+        return climb(
+            self.survey.unlinked(), self.reml, parameters, np.ones(1), 1e-6 * self.rows**0.5
+        )[0]
 
     def fit(self, template: Covariance) -> Point:
         """The optimum on the pilot sample, with "auto" anisotropy decided."""
@@ -98,7 +100,9 @@ class Search:
         climbs = 3 if self.rows <= 400 else 2 if self.rows <= 1_500 else 1
         climbs += 3 * any(part.rugged for part in template.parts)
         tolerance = ROUGHLY * sample.weight
-        peaks = [self.climb(sample, parameters, start, tolerance)[0] for start in ranked[:climbs]]
+        peaks = [
+            climb(sample, self.reml, parameters, start, tolerance)[0] for start in ranked[:climbs]
+        ]
         return max(peaks, key=lambda peak: peak.value)
 
     def finish(self, point: Point, size: int) -> tuple[Point, bool]:
@@ -107,19 +111,11 @@ class Search:
         for step in reversed(range(steps)):
             sample = self.survey.sample(size // 20**step)
             tolerance = final_tolerance(size) * sample.weight
-            point, converged = self.climb(sample, point.parameters, point.vector, tolerance)
+            point, converged = climb(sample, self.reml, point.parameters, point.vector, tolerance)
         if self.exact:
             tolerance = min(0.05, 1e-8 + (size / 10_000) ** 3)
-            return self.climb(self._all_rows(), point.parameters, point.vector, tolerance)
+            return climb(self._all_rows(), self.reml, point.parameters, point.vector, tolerance)
         return point, converged
-
-    def climb(
-        self, data: Summable, parameters: Parameters, start: Reals, tolerance: float
-    ) -> tuple[Point, bool]:
-        def evaluate(vector: Reals) -> Point:
-            return Point.at(data, parameters, vector, self.reml)
-
-        return maximize(evaluate, evaluate(start), tolerance)
 
     def _all_rows(self) -> Summable:
         sample = self.survey.sample(len(self.survey.sites))

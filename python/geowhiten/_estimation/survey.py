@@ -47,8 +47,7 @@ class Sample:
         data = self.sites, self.graph, self.noise, kernel, self.columns, self.importance
         logs, products, information, row = _core.likelihood_sums(*data, derivatives, self.threads)
         if row is not None:
-            where = f"around row {row}"
-            raise NotPositiveDefiniteError.at(where, self.sites, self.noise, kernel.nugget)
+            raise NotPositiveDefiniteError.at(self.sites, self.noise, kernel.nugget, row)
         rows = float(self.importance.sum()) or len(self.graph.rows)
         p = self.columns.shape[1]
         return Sums(rows, logs[0], products.reshape(-1, p, p), information)

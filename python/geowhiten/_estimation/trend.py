@@ -26,11 +26,7 @@ class Basis:
                 f"The trend has {features.shape[1]:,} columns, past the limit of "
                 f"{_limits.TREND_COLUMNS}."
             )
-        centre = np.einsum("ij->j", features) / len(features)
-        centred = features - centre
-        drift = np.einsum("ij->j", centred) / len(features)  # the rounding error of `centre`
-        moments = gram(centred, centred) / len(features) - np.outer(drift, drift)
-        return cls.from_moments(centre + drift, moments, intercept, most)
+        return cls.from_moments(*moments_of(features), intercept, most)
 
     @classmethod
     def from_moments(
@@ -65,6 +61,14 @@ class Basis:
         return matrix
 
 
+def moments_of(table: Reals) -> tuple[Reals, Reals]:
+    """The columns' means and covariance matrix."""
+    centre = np.einsum("ij->j", table) / len(table)
+    centred = table - centre
+    drift = np.einsum("ij->j", centred) / len(table)  # the rounding error of `centre`
+    return centre + drift, gram(centred, centred) / len(table) - np.outer(drift, drift)
+
+
 def gram(a: Reals, b: Reals) -> Reals:
     """a'b"""
     total: Reals = sum((a[rows].T @ b[rows] for rows in _blocks(a)), a[:0].T @ b[:0])
@@ -90,6 +94,11 @@ class Trend:
     def predict(self, design: Reals) -> Reals:
         values: Reals = self.level + np.einsum("ij,j->i", design, self.coef)
         return values
+
+    def design_and_residuals(self, features: Reals, y: Reals) -> Reals:
+        columns = self.basis.design(features, spare=1)
+        columns[:, -1] = y - self.predict(columns[:, :-1])
+        return columns
 
     def on_features(self) -> tuple[Reals, Reals]:
         """The intercept and then the features' own coefficients, and their covariance."""

@@ -82,6 +82,8 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         That of the method with the most weight.
     morans_i_ : (before, after)
         Moran's I of that method's residuals, before and after whitening.
+    notes_ : list of str
+        What deserves attention in the fit of that covariance.
     estimators_ : list
         The fitted learners in use.
 
@@ -158,7 +160,8 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._calibration = _calibrate(transform, response, trials, weights)
             residuals = list(training.residuals(next(iter(members.values()))))
 
-        self._layout = training.layout
+        self._layout, self._coords = training.layout, _frames.numbers(table, training.layout.coords)
+        self.notes_ = next(iter(members.values())).notes
         self.coords_ = _frames.labels(table, self._layout.coords)
         self.method_weights_ = {
             name: weights.get(name, 0.0) for name in ("linear", "whiten", "backfit")
@@ -200,6 +203,15 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
+
+    def _summarize(self, X: Table, level: float) -> list[Reals]:
+        """The mean, the standard deviation and both ends of the interval, from one pass."""
+        (mean, spread), calibration = self._predict(X), self._calibrated()
+        return [*calibration.moments(mean, spread), *calibration.interval(mean, spread, level).T]
+
+    def _residuals(self) -> Reals:
+        """The training residuals that `covariance_` describes."""
+        return next(iter(self._members.values())).residuals()
 
     def _prepare(
         self, table: Table, y: Reals, transform: Transform, noise_variance: Table
@@ -258,7 +270,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return result
 
     def _calibrated(self) -> Calibration:
-        if (training := self._deferred) is not None:
+        if (training := getattr(self, "_deferred", None)) is not None:
             y, trials = training.data.y, {"whiten": replace(training).whiten()}
             self._calibration = _calibrate(Transform.of(None, y), y, trials, {"whiten": 1.0})
             self._deferred = None

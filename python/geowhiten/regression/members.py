@@ -22,10 +22,14 @@ class Kriged:
 
     field: Field
     learners: list[Any]
+    notes: list[str]
 
     @property
     def covariance(self) -> Covariance:
         return self.field.covariance
+
+    def residuals(self) -> Reals:
+        return self.field.residuals()
 
     def predict(self, rows: Rows, threads: int) -> tuple[Reals, Reals]:
         """The mean and the kriging variance."""
@@ -48,6 +52,14 @@ class Whitened(Cached):
     level: float
     response: Reals  # less the level
     learners: list[Any]
+    notes: list[str]
+
+    def residuals(self) -> Reals:
+        """From the least squares plane; the learner has no trend on the original scale."""
+        return (
+            self.response
+            - self.features @ np.linalg.lstsq(self.features, self.response, rcond=None)[0]
+        )
 
     @functools.cached_property
     def _pooled(self) -> tuple[Sources, Reals, Reals]:

@@ -112,9 +112,7 @@ class Training:
 
     def residuals(self, member: Member) -> tuple[Reals, Reals]:
         """What a member's trend leaves of the response, before and after whitening."""
-        left = (
-            member.field if isinstance(member, Kriged) else self._field(self.data, self.base)
-        ).residuals()
+        left = member.residuals()
         operator = self._operator(self.data, self.base.ordering, member.covariance)
         return left, operator.whiten(left, left, self.threads)
 
@@ -151,7 +149,14 @@ class Training:
         level = float(self.data.y.mean())
         settings = self.layout, self.base.result.covariance, self.n_neighbors
         return Whitened(
-            *settings, data.sites, data.noise, rows.to_whiten(), level, data.y - level, learners
+            *settings,
+            data.sites,
+            data.noise,
+            rows.to_whiten(),
+            level,
+            data.y - level,
+            learners,
+            self.base.result.notes(),
         )
 
     def _kriged_trial(self, data: Observations, found: Estimate, learners: list[Any]) -> Trial:
@@ -163,7 +168,8 @@ class Training:
             )
 
         return Trial(
-            Kriged(self._field(data, found), learners), *self._gather(map(held_out, self.folds))
+            Kriged(self._field(data, found), learners, found.result.notes()),
+            *self._gather(map(held_out, self.folds)),
         )
 
     def _gather(self, parts: Any) -> Reals:

@@ -1,0 +1,28 @@
+"""The command line. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import warnings
+
+from .._extras import needs
+
+
+def main() -> None:
+    """Runs a command. Any failure is one line on standard error."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so no scratch file stays
+    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)  # type: ignore[assignment]
+    sys.exit(run(sys.argv[1:] or ["--help"]))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        with needs("cli"):
+            from .commands import app
+        return int(app(arguments, prog_name="geowhiten", standalone_mode=False) or 0)
+    except Exception as error:  # readers, learners and clusters each have errors of their own
+        usage = getattr(error, "format_message", None)
+        message = usage() if usage else str(error) or type(error).__name__
+        print("Error:", *message.split(), file=sys.stderr)
+        return 2 if usage else 1

@@ -1,0 +1,99 @@
+"""Where a command's rows are worked on: here, batch by batch. cluster.py is the other engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._checks import Reals
+from .._files import replacing
+from ..covariances import Covariance
+from ..whitener import Whitener
+from .console import naming_file_rows, progress
+from .reading import Source
+from .recipe import Recipe, Selection
+from .writing import delimiter_of, write_table
+
+# From a batch and the number of rows above it, to its output and the number of rows it skipped.
+Job: TypeAlias = Callable[[Any, int], tuple[Any, int]]
+
+
+def choose_engine(scheduler: str | None, output: Path) -> Any:
+    if scheduler is None:
+        delimiter_of(output)
+        return Local()
+    from .cluster import Cluster
+
+    return Cluster(scheduler, output)
+
+
+class Local:
+    """Methods that write return the rows written, and the rows skipped among those read."""
+
+    def transform(self, source: Source, job: Job, output: Path) -> tuple[int, int]:
+        rows = skipped = 0
+
+        def results() -> Iterator[Any]:
+            nonlocal rows, skipped
+            with progress("Rows") as step:
+                for batch in source.batches():
+                    result, empty = job(batch, rows)
+                    rows, skipped = rows + len(batch), skipped + empty
+                    step(rows, None, f"{rows:,}")
+                    yield result
+
+        with replacing(output) as scratch:
+            write_table(results(), scratch)
+        return rows, skipped
+
+    def load_training(self, training: Selection) -> Reals:
+        """Returns `Part.totals` over all rows."""
+        self.training, self.table = training, training.source.read()
+        self.part = training.extract(self.table, 0)
+        return self.part.totals()
+
+    def fit(self, recipe: Recipe, template: Covariance | None) -> Any:
+        from ..fitting import fit_covariance
+
+        values = self.part.centred(recipe.means)
+        options = {
+            "covariance": template,
+            "n_neighbors": recipe.neighbors,
+            "geographic": recipe.geographic,
+        }
+        with naming_file_rows(self.part.rows):
+            return fit_covariance(self.part.coords, values[:, -2], values[:, :-2], **options)  # type: ignore[arg-type]
+
+    def whiten_training(self, recipe: Recipe, output: Path) -> tuple[int, int]:
+        white = self._whitener(recipe).whiten(self.part.centred(recipe.means))
+        with replacing(output) as scratch:
+            write_table([self.training.merge(self.table, self.part, white)], scratch)
+        return len(white), len(self.table) - len(white)
+
+    def transform_new(self, recipe: Recipe, new: Selection, output: Path) -> tuple[int, int]:
+        whitener, known = self._whitener(recipe), self.part.centred(recipe.means)
+        known = np.ascontiguousarray(known[:, -2:-1]) if new.recorrelates else known
+
+        def job(batch: Any, first_row: int) -> tuple[Any, int]:
+            part = new.extract(batch, first_row)
+            with naming_file_rows(first_row + part.rows):
+                sites = whitener.at(part.coords)
+            if new.recorrelates:
+                values = sites.recorrelate(part.values, known) + recipe.means[-1]
+            else:
+                values = sites.whiten(part.centred(recipe.means), known)
+            return new.merge(batch, part, values), len(batch) - len(values)
+
+        return self.transform(new.source, job, output)
+
+    def _whitener(self, recipe: Recipe) -> Whitener:
+        with naming_file_rows(self.part.rows):
+            return Whitener(
+                self.part.coords,
+                recipe.model(),
+                n_neighbors=recipe.neighbors,
+                geographic=recipe.geographic,
+            )

@@ -1,0 +1,172 @@
+"""The command predict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._checks import as_level
+from .._files import replacing
+from .._grid import predict_on_grid
+from .._threads import count_threads
+from ..storage import load
+from .columns import match_coords, require_kind, same_crs
+from .console import naming_file_rows, say
+from .engines import choose_engine
+from .options import Reading
+from .reading import Source
+from .writing import check_outputs, delimiter_of, with_numbers, write_geotiff
+
+ADDED = ("prediction", "std", "lower", "upper")
+
+
+def predict(
+    path: Path,
+    trust: list[str] | None,
+    table: Path,
+    reading: Reading,
+    output: Path,
+    coords: str | None,
+    crs: str | None,
+    level: float,
+    prefix: str,
+    scheduler: str | None,
+) -> None:
+    check_outputs([output], [path, table])
+    engine, model, source = (
+        choose_engine(scheduler, output),
+        _load(path, trust),
+        Source(table, reading),
+    )
+    if not hasattr(model, "feature_names_in_"):
+        raise ValueError(f"{path} was fitted without column names; fit it on a DataFrame.")
+    added = [prefix + name for name in ADDED]
+    if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
+        raise ValueError(
+            f"{table} already has a column {clash[0]!r}; set --prefix for the new ones."
+        )
+
+    space, names = _space(model), list(model.feature_names_in_)
+    crs = same_crs(getattr(model, "crs_", None), crs)
+    require_kind(crs, space.geographic)
+    ordered = [model.coords_[column] for column in space.columns]
+    found = dict(
+        zip(ordered, match_coords(source, coords, ordered, space.geographic, crs), strict=True)
+    )
+    positions = {name: found[name] if name in found else source.find(name) for name in names}
+    layout = getattr(model, "_layout", None)  # kriging needs a number in every column
+    text = [
+        positions[name]
+        for i, name in enumerate(names)
+        if layout and i not in layout.coords + layout.numeric
+    ]
+    retyped = source.retyped(list(positions.values()), delimiter_of(output))
+    job = _Job(
+        model,
+        source,
+        positions,
+        text,
+        model.coords_ if layout else names,
+        retyped,
+        added,
+        as_level(level),
+    )
+    rows, empty = engine.transform(source, job, output)
+    say(
+        f"Wrote {rows:,} rows to {output}"
+        + f"; {empty:,} lack what the model needs, and are empty" * (empty > 0)
+    )
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Any
+    source: Source
+    positions: dict[str, int]  # of the model's columns
+    text: list[int]
+    needed: list[str]
+    retyped: list[int]
+    added: list[str]
+    level: float
+
+    def __call__(self, batch: Any, first_row: int) -> tuple[Any, int]:
+        X = self.source.frame(batch, self.positions, self.text, first_row)
+        rows, results = (
+            np.flatnonzero(X[self.needed].notna().all(axis=1)),
+            np.full((4, len(X)), np.nan),
+        )
+        with naming_file_rows(first_row + rows):
+            results[:, rows] = self.model._summarize(X.iloc[rows], self.level)
+        parsed = {
+            i: X[name].to_numpy()
+            for name, i in self.positions.items()
+            if i in self.retyped and i not in self.text
+        }
+        return with_numbers(batch, {**parsed, **dict(zip(self.added, results, strict=True))}), len(
+            X
+        ) - len(rows)
+
+
+def write_map(
+    path: Path,
+    trust: list[str] | None,
+    output: Path,
+    resolution: float,
+    bounds: str | None,
+    max_distance: float | None,
+    crs: str | None,
+) -> None:
+    check_outputs([output], [path])
+    if output.suffix.lower() not in (".tif", ".tiff"):
+        raise ValueError(f"A grid is a GeoTIFF, so {output} must end in .tif.")
+    model = _load(path, trust)
+    if model.n_features_in_ > len(model.coords_):
+        raise ValueError(
+            "A grid has no features, but the model needs some. Predict a table, or fit with --learner kriging."
+        )
+    space, crs = _space(model), same_crs(getattr(model, "crs_", None), crs)
+    require_kind(crs, space.geographic)
+    try:
+        edges = None if bounds is None else [float(edge) for edge in bounds.split(",")]
+    except ValueError:
+        raise ValueError(f"--bounds must be WEST,SOUTH,EAST,NORTH, not {bounds!r}.") from None
+
+    def predict_cells(points: Any) -> Any:
+        if space.names is None:
+            return model.predict(points[:, np.argsort(model.coords_)], return_std=True)
+        return model.predict(
+            pd.DataFrame(points, columns=space.names)[model.feature_names_in_], return_std=True
+        )
+
+    grid = predict_on_grid(
+        predict_cells,
+        space,
+        model._coords,
+        resolution,
+        edges,
+        max_distance,
+        crs,
+        count_threads(None),
+    )
+    with replacing(output) as scratch:
+        write_geotiff(grid, scratch)
+    height, width = grid["mean"].shape
+    say(
+        f"Wrote {width:,} x {height:,} cells to {output}"
+        + "; it has no CRS, which --crs sets" * ("crs" not in grid.attrs)
+    )
+
+
+def _load(path: Path, trust: list[str] | None) -> Any:
+    model = load(path, trusted=trust or ())
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a Whitener, which does not predict.")
+    return model
+
+
+def _space(model: Any) -> Any:
+    return model._layout.space if hasattr(model, "_layout") else model._field.data.space

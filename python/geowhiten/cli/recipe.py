@@ -1,0 +1,118 @@
+"""What whiten and recorrelate must agree on, and the columns that they take and put back."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import Indices, Reals
+from ..covariances import Covariance, as_covariance
+from .covariance_text import parse_covariance
+from .reading import Source
+from .writing import with_numbers
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The training rows themselves are read again from their table."""
+
+    table: str  # relative to the recipe
+    reading: dict[str, Any]
+    coords: list[str]
+    features: list[str]
+    target: str
+    rows: int
+    means: list[float]  # of the features, then the target
+    geographic: bool
+    crs: str | None
+    neighbors: int
+    covariance: str | None
+
+    def model(self) -> Covariance:
+        return as_covariance(parse_covariance(self.covariance))
+
+    def dumps(self, path: Path) -> str:
+        table = os.path.relpath(Path(self.table).resolve(), path.resolve().parent)
+        return json.dumps({"format": FORMAT} | asdict(self) | {"table": table}, indent=1) + "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> Recipe:
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format")) <= FORMAT:
+                return cls(**content | {"table": str(path.resolve().parent / content["table"])})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ValueError(
+                f"{path} is not a recipe from 'geowhiten whiten', or is damaged."
+            ) from None
+        raise ValueError(f"{path} has format {version}, and this geowhiten reads up to {FORMAT}.")
+
+
+class Part(NamedTuple):
+    """The usable rows of a batch."""
+
+    rows: Indices
+    coords: Reals
+    values: Reals  # NaN where missing
+
+    def totals(self) -> Reals:
+        """(2, columns) The count and the sum of the values that are present."""
+        return np.transpose([((~np.isnan(each)).sum(), np.nansum(each)) for each in self.values.T])
+
+    def centred(self, means: list[float]) -> Reals:
+        """With a missing value as its column's mean, and then a column of ones."""
+        columns = np.ones((len(self.rows), len(means) + 1))
+        np.subtract(self.values, means, out=columns[:, :-1])
+        columns[np.isnan(columns)] = 0
+        return columns
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Columns of a source: features and target, or else one column of predictions."""
+
+    source: Source
+    coords: list[int]
+    values: list[int | None]  # None for a target that new rows do not have
+    retyped: list[int]
+    training: bool = False
+    recorrelates: bool = False
+
+    def extract(self, batch: Any, first_row: int) -> Part:
+        present = [position for position in self.values if position is not None]
+        coords, values = (
+            self.source.matrix(batch, among, first_row) for among in (self.coords, present)
+        )
+        if len(present) < len(self.values):
+            values = np.column_stack([values, np.full(len(batch), np.nan)])
+        lacking = np.isnan(coords).any(axis=1) | (
+            np.isnan(values[:, -1]) & (self.training or self.recorrelates)
+        )
+        rows = np.flatnonzero(~lacking)
+        return (
+            Part(rows, coords[rows], values[rows]) if lacking.any() else Part(rows, coords, values)
+        )
+
+    def merge(self, batch: Any, part: Part, results: Reals) -> Any:
+        """The batch with the results in place. Only training drops the rows that were not usable."""
+        columns: dict[int | str, Reals] = {
+            i: self.source.matrix(batch, [i])[:, 0] for i in self.retyped
+        }
+        keys = [*self.values, *["intercept"] * (not self.recorrelates)]
+        placed = np.full((len(keys), len(batch)), np.nan)
+        placed[:, part.rows if len(part.rows) < len(batch) else slice(None)] = results.T
+        for place, key in enumerate(keys):
+            if key not in (None, "intercept"):
+                placed[place, part.rows[np.isnan(part.values[:, place])]] = np.nan
+        table = with_numbers(
+            batch,
+            columns | {key: row for key, row in zip(keys, placed, strict=True) if key is not None},
+        )  # type: ignore[misc]
+        return table.take(part.rows) if self.training and len(part.rows) < len(batch) else table

@@ -1,0 +1,163 @@
+"""The commands whiten and recorrelate."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._checks import as_neighbor_count
+from .._files import replacing
+from ..covariances import as_template
+from .columns import Columns, match_coords
+from .console import say
+from .covariance_text import exact_text, parse_covariance
+from .engines import choose_engine
+from .options import Reading, Roles
+from .reading import Extended, Source
+from .recipe import Recipe, Selection
+from .writing import check_outputs, delimiter_of
+
+
+def whiten_training(
+    table: Path,
+    reading: Reading,
+    roles: Roles,
+    covariance: str | None,
+    neighbors: int | None,
+    output: Path,
+    scheduler: str | None,
+) -> None:
+    path = output.with_name(Path(output.name.removesuffix(".gz")).stem + ".recipe.json")
+    check_outputs([output, path], [table])
+    template, recorded = as_template(parse_covariance(covariance))
+    count = as_neighbor_count(30 if neighbors is None else neighbors)
+    engine, source = choose_engine(scheduler, output), Source(table, reading)
+    columns = Columns.choose(
+        source,
+        source.head if source.is_parquet else source.read(),
+        roles,
+        recorded,
+        all_numeric=True,
+    )
+    _require_no_intercept(source)
+    values = [*columns.features, columns.target]
+    retyped = source.retyped(columns.coords, delimiter_of(output))
+    rows, means = _load(
+        engine, Selection(source, columns.coords, [*values], retyped, training=True)
+    )
+
+    coords, (*features, target) = (
+        [source.names[i] for i in among] for among in (columns.coords, values)
+    )
+    settings = columns.geographic, columns.crs, count, None
+    recipe = Recipe(str(table), asdict(reading), coords, features, target, rows, means, *settings)
+    if template is None or template.unknowns():
+        print(fit := replace(engine.fit(recipe, template), feature_names=features))
+        template = fit.covariance
+    recipe = replace(recipe, covariance=exact_text(template))
+    with replacing(path) as scratch:
+        scratch.write_text(recipe.dumps(path), encoding="utf-8")
+        written, skipped = engine.whiten_training(recipe, output)
+    if skipped:
+        say(
+            f"{skipped:,} of {written + skipped:,} rows lack a target or coordinates and are left out."
+        )
+    say(
+        f"Wrote {written:,} rows to {output}, and {path}. Learn {target} from {', '.join([*features, 'intercept'])}."
+    )
+
+
+def whiten_new(
+    table: Path,
+    reading: Reading,
+    coords: str | None,
+    path: Path,
+    output: Path,
+    scheduler: str | None,
+) -> None:
+    recipe, source = Recipe.read(path), Source(table, reading)
+    check_outputs([output], [table, path, Path(recipe.table)])
+    _require_no_intercept(source)
+    target = source.find(recipe.target) if source.has(recipe.target) else None
+    _transform(
+        recipe,
+        source,
+        coords,
+        [*map(source.find, recipe.features), target],
+        output,
+        scheduler,
+        False,
+    )
+
+
+def recorrelate(
+    table: Path,
+    reading: Reading,
+    coords: str | None,
+    path: Path,
+    column: str,
+    sites: Path | None,
+    output: Path,
+    scheduler: str | None,
+) -> None:
+    recipe, source = Recipe.read(path), Source(table, reading)
+    check_outputs([output], [table, path, sites, Path(recipe.table)])
+    if sites is not None:
+        if scheduler:
+            raise ValueError("With --scheduler, the predictions' table must hold the coordinates.")
+        values = source.matrix(source.read(), [source.find(column)])[:, 0]
+        source = Extended(sites, reading, column, values)
+    _transform(recipe, source, coords, [source.find(column)], output, scheduler, True)
+
+
+def _transform(
+    recipe: Recipe,
+    source: Source,
+    coords: str | None,
+    values: list[int | None],
+    output: Path,
+    scheduler: str | None,
+    back: bool,
+) -> None:
+    engine = choose_engine(scheduler, output)
+    positions = match_coords(source, coords, recipe.coords, recipe.geographic, recipe.crs)
+    training = Source(Path(recipe.table), Reading(**recipe.reading))
+    known = [*map(training.find, [*recipe.features, recipe.target])]
+    rows, means = _load(
+        engine,
+        Selection(training, [*map(training.find, recipe.coords)], [*known], [], training=True),
+    )
+    if rows != recipe.rows or not np.allclose(
+        means, recipe.means, 1e-9, 1e-12 * np.abs(means).max() + 1e-14
+    ):
+        raise ValueError(
+            f"{recipe.table} has changed since the recipe was written; whiten it again."
+        )
+    new = Selection(
+        source,
+        positions,
+        values,
+        source.retyped(positions, delimiter_of(output)),
+        recorrelates=back,
+    )
+    written, empty = engine.transform_new(recipe, new, output)
+    say(
+        f"Wrote {written:,} rows to {output}"
+        + f"; {empty:,} lack what is needed, and are empty" * (empty > 0)
+    )
+
+
+def _load(engine: Any, training: Selection) -> tuple[int, list[float]]:
+    """The number of usable rows, and the means of their features and target."""
+    counts, sums = engine.load_training(training)
+    if not counts[-1]:
+        raise ValueError(f"{training.source.path} has no row with a target and coordinates.")
+    return int(counts[-1]), (sums / counts.clip(1)).tolist()
+
+
+def _require_no_intercept(source: Source) -> None:
+    if source.has("intercept"):
+        raise ValueError(f"Whitening adds a column 'intercept', but {source.path} already has one.")

@@ -1,0 +1,136 @@
+"""Maximum likelihood over tiles. A pilot on one machine picks the model; all rows finish it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count
+from .._estimation.fit import Observations, estimate
+from .._estimation.result import CovarianceFit
+from .._estimation.scoring import climb
+from .._estimation.search import final_tolerance
+from .._estimation.survey import Derivative, Sample, Sums
+from .._estimation.trend import Basis, Trend
+from .._frames import Coords
+from .._geometry import NO_PLANES, Geographic, Space
+from .._operator import distinct_sites
+from .._threads import count_threads
+from ..covariances import Covariance, Kernel, as_template
+from ..simulation import RandomState, as_seed
+from .cluster import Task, compute, shared, task
+from .halos import Tile, link_tiles
+from .partitions import SAMPLE_ROWS, Block, Partitions, join, naming_rows
+from .tiling import TILE_ROWS, Tiling
+
+
+def fit_covariance(
+    table: Any,
+    *,
+    coords: Coords = "auto",
+    y: str,
+    features: Sequence[str] = (),
+    covariance: Covariance | None = None,
+    n_neighbors: int = 30,
+    reml: bool = False,
+    random_state: RandomState = 0,
+    geographic: Geographic = "auto",
+    tile_rows: int = TILE_ROWS,
+) -> CovarianceFit:
+    """`geowhiten.fit_covariance` for columns of a Dask DataFrame, given by name."""
+    template, recorded = as_template(covariance)
+    count, seed = as_neighbor_count(n_neighbors), as_seed(random_state)
+    size, names = (
+        as_count(tile_rows, "tile_rows"),
+        [features] if isinstance(features, str) else list(features),
+    )
+    data = read_training(table, coords, [*names, y], geographic, recorded, seed)
+    _, sites, values = _pilot_rows(data, seed)
+    few = Observations(data.space, sites, values[:, -1], values[:, :-1], NOTHING)
+    pilot = estimate(
+        few, template, n_neighbors=count, threads=count_threads(None), seed=seed, reml=reml
+    )
+
+    means, moments = data.moments()
+    basis = Basis.from_moments(means[:-1], moments[:-1, :-1])
+    plain = Trend(basis, means[-1], np.append(0, moments[-1, :-1] @ basis.rotation), NOTHING)
+    tiling = Tiling(data, pilot.result.covariance.kernel(data.space).metric, size)
+    sums = TileSums(
+        link_tiles(tiling.distribute(data), tiling, count), functools.partial(_columns, plain)
+    )
+    point, converged = climb(
+        sums, reml, pilot.point.parameters, pilot.point.vector, final_tolerance(data.rows)
+    )
+    return CovarianceFit.of(
+        point,
+        Trend(basis, plain.level, plain.coef + point.profile.coef, point.profile.coef_covariance),
+        converged=converged,
+        spatial_signal=pilot.result.spatial_signal,
+        n_rows=data.rows,
+        feature_names=names,
+    )
+
+
+def read_training(
+    table: Any,
+    coords: Coords,
+    columns: Sequence[str],
+    geographic: Geographic,
+    recorded: Geographic,
+    seed: int = 0,
+) -> Partitions:
+    return Partitions(table, coords, columns, functools.partial(_space, geographic, recorded), seed)
+
+
+@dataclass(frozen=True)
+class TileSums:
+    """The likelihood's sums, added over tiles in a fixed order."""
+
+    tiles: list[Task]
+    columns: Callable[[Reals], Reals]  # from a block's values to the design and the response
+
+    def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums:
+        settings = shared((self.columns, kernel, derivatives))
+        parts = compute([task(_sum_tile, tile, settings) for tile in self.tiles])
+        return Sums(*(np.sum(items, axis=0) for items in zip(*parts, strict=True)))
+
+
+def _sum_tile(tile: Tile, settings: Any) -> Sums:
+    (ids, sites, values), (columns, kernel, derivatives) = tile.block, settings
+    sample = Sample(sites, columns(values), NOTHING, tile.graph, NOTHING, count_threads(None))
+    with naming_rows(ids):
+        return sample.sums(kernel, derivatives)
+
+
+def _columns(plain: Trend, values: Reals) -> Reals:
+    return plain.design_and_residuals(values[:, :-1], values[:, -1])
+
+
+def _space(geographic: Geographic, recorded: Geographic, coords: Table) -> Space:
+    return Space.read(coords, geographic, recorded)[0]
+
+
+def _pilot_rows(data: Partitions, seed: int) -> Block:
+    """Scattered rows for the long lags, and whole Voronoi cells of a sample for the short ones."""
+    rate, centres = SAMPLE_ROWS / data.rows, distinct_sites(data.sample)[0]
+    chosen = np.random.default_rng(seed).permutation(len(centres)) < rate * len(centres)
+    settings = shared(centres), shared(chosen), rate, seed
+    return join(
+        compute(
+            [task(_pick, block, number, *settings) for number, block in enumerate(data.blocks())]
+        )
+    )
+
+
+def _pick(
+    block: Block, number: int, centres: Reals, chosen: Flags, rate: float, seed: int
+) -> Block:
+    rows, nearest = _core.Tree(centres, 1).link(block.sites, 1, NO_PLANES, count_threads(None))
+    kept = np.random.default_rng([seed, number, 1]).random(len(rows)) < rate
+    kept[rows[chosen[nearest[:, 0]]]] = True
+    return block.take(np.flatnonzero(kept))

@@ -1,0 +1,114 @@
+"""The whitening transform of a table that no one worker holds."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from .._checks import NOTHING, Table, as_count, as_neighbor_count
+from .._estimation.likelihood import Profile
+from .._frames import Coords
+from .._geometry import Geographic, Space
+from .._operator import Operator
+from .._threads import count_threads
+from ..covariances import Covariance, Kernel, as_covariance
+from .cluster import Task, shared, task
+from .fitting import TileSums, read_training
+from .halos import Tile, link_tiles
+from .new_rows import transform_tiles
+from .partitions import Block, Partitions, naming_rows
+from .tiling import TILE_ROWS, Tiling
+
+
+class Whitener:
+    """Holds some columns of a Dask DataFrame on the cluster, in spatial tiles.
+
+    Each method does its work at once, and leaves the results on the cluster. A table that it returns
+    has the partitions, index, order and other columns of the one that it came from.
+
+    Parameters
+    ----------
+    table : dask.dataframe.DataFrame
+    coords : "auto" or list of column names
+    columns : list of column names
+    covariance : Covariance
+        With a value for every parameter; `geowhiten.dask.fit_covariance` estimates one.
+    n_neighbors, geographic
+        As for `geowhiten.Whitener`.
+    tile_rows : int
+        The rows of a tile. Each running task takes about 1 kB for each.
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        *,
+        coords: Coords = "auto",
+        columns: Sequence[str],
+        covariance: Covariance,
+        n_neighbors: int = 30,
+        geographic: Geographic = "auto",
+        tile_rows: int = TILE_ROWS,
+    ) -> None:
+        covariance, size = as_covariance(covariance), as_count(tile_rows, "tile_rows")
+        self.n_neighbors = as_neighbor_count(n_neighbors)
+        self._table = read_training(table, coords, columns, geographic, covariance.geographic)
+        self._kernel = covariance.kernel(self._table.space)
+        self._tiling = Tiling(self._table, self._kernel.metric, size)
+        self._blocks = self._tiling.distribute(self._table)
+
+    def whiten(self, new_table: Any = None) -> Any:
+        """The training table with its columns whitened; or new rows, whitened against it."""
+        if new_table is not None:
+            return self._transform("whiten", new_table, self._table.columns, self._table.columns)
+        kernel = shared(self._kernel)
+        return self._table.restore([task(_whiten_tile, tile, kernel) for tile in self._tiles])
+
+    def recorrelate(self, new_table: Any, column: str, *, response: str) -> Any:
+        """New rows with the whitened predictions in `column` turned into those of `response`."""
+        return self._transform("recorrelate", new_table, [column], [response])
+
+    def log_likelihood(self, column: str) -> float:
+        """The Gaussian log-likelihood of one of the columns, whose mean is taken to be 0."""
+        data = TileSums(self._tiles, functools.partial(_take, self._positions([column])))
+        return Profile.of(data.sums(self._kernel, []), reml=False).value
+
+    @functools.cached_property
+    def _tiles(self) -> list[Task]:
+        return link_tiles(self._blocks, self._tiling, self.n_neighbors)
+
+    def _positions(self, names: list[str]) -> list[int]:
+        if absent := [name for name in names if name not in self._table.columns]:
+            raise ValueError(f"{absent[0]!r} is not among the columns {self._table.columns}.")
+        return [self._table.columns.index(name) for name in names]
+
+    def _transform(self, method: str, table: Any, columns: list[str], sources: list[str]) -> Any:
+        positions, same_space = (
+            self._positions(sources),
+            functools.partial(_check, self._table.space),
+        )
+        new = Partitions(table, self._table.coords, columns, same_space)
+        settings = self._tiling, self._kernel, self.n_neighbors, method, positions
+        return new.restore(transform_tiles(self._blocks, self._tiling.distribute(new), *settings))
+
+
+def whiten(table: Any, **options: Any) -> Any:
+    """The Dask DataFrame with some columns whitened: `Whitener(table, **options).whiten()`."""
+    return Whitener(table, **options).whiten()
+
+
+def _whiten_tile(tile: Tile, kernel: Kernel) -> Block:
+    (ids, sites, values), n, threads = tile.block, len(tile.graph.rows), count_threads(None)
+    with naming_rows(ids):
+        operator = Operator.solve(sites, tile.graph, NOTHING, kernel, threads)
+    return Block(ids[:n], sites[:n, :0], operator.whiten(values[:n], values, threads))
+
+
+def _take(positions: list[int], values: Any) -> Any:
+    return values.take(positions, axis=1)
+
+
+def _check(space: Space, coords: Table) -> Space:
+    space.embed(coords)
+    return space

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+
+import geowhiten as gw
+import reference
+from geowhiten import plot
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture
+def model(coords, y, covariance):
+    return gw.Kriging(covariance=covariance).fit(coords, y)
+
+
+def test_samples_are_mapped_east_and_north_with_true_shapes(coords, y):
+    table, given = pd.DataFrame({"lat": 59.5 + coords[:, 1], "lon": coords[:, 0]}), pyplot.gca()
+    axes = plot.samples(table, y, ax=given)
+    assert axes is given
+    assert_allclose(axes.collections[0].get_offsets(), table[["lon", "lat"]])
+    assert (axes.get_xlabel(), axes.get_aspect()) == ("lon (degrees)", pytest.approx(2, rel=0.01))
+    assert plot.samples(coords, y, kind="3d").name == "3d"
+    with pytest.raises(ValueError, match="projection='3d'"):
+        plot.samples(coords, y, kind="3d", ax=given)
+
+
+def test_curves_follow_the_covariance(coords, y, covariance):
+    distance, value = (
+        plot.correlation([covariance, gw.Gaussian(length_scale=1)]).lines[0].get_data()
+    )
+    assert_allclose(value, np.exp(-distance / 0.25))
+    across = gw.variogram(coords, y, azimuth=90)
+    distance, value = (
+        plot.variogram(across, covariance.replace(anisotropy=(0, 0.5))).lines[1].get_data()
+    )
+    assert_allclose(value, 2.3 - 2 * np.exp(-distance / 0.125))
+
+
+@pytest.mark.parametrize("kind", ["map", "contour", "surface"])
+def test_predictions_are_drawn_under_their_samples(model, kind):
+    grid = model.predict_grid(0.1, max_distance=0.1)
+    axes = plot.prediction(grid, "variance", kind=kind, model=model)
+    axes.figure.canvas.draw()
+    assert len(axes.collections[-1].get_offsets()) == 120
+    if kind == "map":
+        assert_allclose(axes.collections[0].get_array().filled(np.nan), grid["std"] ** 2)
+
+
+def test_model_diagnostics_show_the_models_numbers(model, coords, y, covariance):
+    assert plot.likelihood_surface(model).lines[0].get_data() == ([0.25], [0.3])
+    other = gw.Kriging(covariance=covariance.replace(nugget=1)).fit(coords, y)
+    errors = plot.loo_error(model, "nugget", [0.3, 1]).lines[0].get_ydata()
+    assert errors[1] == pytest.approx(np.sqrt(np.mean((other.loo()[0] - y) ** 2)))
+    assert np.std(plot.loo_calibration(model).lines[1].get_ydata()) == pytest.approx(1, abs=0.2)
+
+
+def test_whitening_is_seen_to_remove_the_correlation(rng, covariance):
+    coords = rng.random((2_000, 2))
+    y = 100 + np.linalg.cholesky(reference.covariance_matrix(coords, covariance)) @ rng.normal(
+        size=2_000
+    )
+    before, after = (line.get_ydata() for line in plot.whitening(coords, y, covariance).lines[:2])
+    assert before[0] > 0.6
+    assert_allclose(after, 0, atol=0.07)
