@@ -9,12 +9,11 @@ Batch::Batch(const Problem& problem)
       members((m + 1) * lane_count),
       present(m + 1, 1.0),
       points((m + 1) * d),
-      squared(pairs),
       matrix(m + 1, pairs),
       weights(m),
       problem_(problem) {}
 
-void Batch::load(Index begin, Index end) {
+void Batch::load(Index begin, Index end, Lane* squared) {
   const Graph& graph = problem_.graph;
   used = std::min(lane_count, end - begin);
   if (padded_) std::fill(present.begin(), present.end(), 1.0);
@@ -34,38 +33,42 @@ void Batch::load(Index begin, Index end) {
     members[i] = 0;
     present[i / lane_count][i % lane_count] = 0;
   }
-  with_dimensions(d, [&](auto D) { measure<D>(); });
+  with_dimensions(d, [&](auto D) { measure<D>(squared); });
 }
 
 template <int D>
-void Batch::measure() {
+void Batch::measure(Lane* squared) {
   const Index dimensions = D ? D : d;
   const double* sources = problem_.sources.data();
   const double* targets = problem_.new_targets ? problem_.new_targets->data() : sources;
-  const auto gather = [&](const double* sites, Index member, Index axis) {
-    double values[lane_count];
+  // All are gathered before any is used: a vector load stalls on the narrow stores just before it.
+  Lane* const offsets = points.data();
+  for (Index i = 0, last = m; i <= last; ++i) {
     for (Index lane = 0; lane < lane_count; ++lane) {
-      values[lane] = sites[members[member * lane_count + lane] * dimensions + axis];
+      const double* site =
+          (i < last ? sources : targets) + members[i * lane_count + lane] * dimensions;
+      for (Index axis = 0; axis < dimensions; ++axis)
+        offsets[i * dimensions + axis][lane] = site[axis];
     }
-    return Lane::load(values);
-  };
+  }
   // Subtract the site before stretching: projected coordinates near 5e6 lose digits when scaled.
-  Lane centre[D ? D : max_dimensions], point[D ? D : max_dimensions];
-  for (Index axis = 0; axis < dimensions; ++axis) centre[axis] = gather(targets, m, axis);
-  for (Index i = 0; i < m; ++i) {
-    for (Index axis = 0; axis < dimensions; ++axis)
-      point[axis] = gather(sources, i, axis) - centre[axis];
-    Kernel::transform(problem_.kernel.metric, point, &points[i * dimensions]);
+  Lane point[D ? D : max_dimensions];
+  const Eigen::Map<const Eigen::Matrix<double, D ? D : -1, D ? D : -1, Eigen::RowMajor>> metric(
+      problem_.kernel.metric.data(), d, d);
+  for (Index i = 0, last = m; i <= last; ++i) {
+    for (Index axis = 0; axis < dimensions; ++axis) {
+      point[axis] = offsets[i * dimensions + axis] - offsets[last * dimensions + axis];
+    }
+    Kernel::transform(metric, point, offsets + i * dimensions);
   }
 
-  const Lane* const others = points.data();
-  Lane* next = squared.data();
+  Lane* next = squared;
   for (Index i = 1, last = m; i <= last; ++i) {
-    for (Index axis = 0; axis < dimensions; ++axis) point[axis] = others[i * dimensions + axis];
+    for (Index axis = 0; axis < dimensions; ++axis) point[axis] = offsets[i * dimensions + axis];
     for (Index k = 0; k < i; ++k) {
-      Lane offset = point[0] - others[k * dimensions], total = offset * offset;
+      Lane offset = point[0] - offsets[k * dimensions], total = offset * offset;
       for (Index axis = 1; axis < dimensions; ++axis) {
-        offset = point[axis] - others[k * dimensions + axis];
+        offset = point[axis] - offsets[k * dimensions + axis];
         total = madd(offset, offset, total);
       }
       *next++ = total;

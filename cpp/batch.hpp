@@ -42,7 +42,7 @@ class FirstFailure {
 
 // Each lane holds the covariance matrix of a site's m neighbours, bordered by the site itself as
 // the last member. The last pivot is then its conditional variance, and one back-substitution gives
-// its weights. Use: `load`, fill `matrix.lower` from `squared`, `solve`.
+// its weights. Use: `load`, fill `matrix.lower` from the distances, `solve`.
 class Batch {
  public:
   explicit Batch(const Problem& problem);
@@ -54,12 +54,11 @@ class Batch {
   std::vector<Row> members;   // (m + 1, lanes) rows; a missing neighbour repeats a real source
   std::vector<Lane> present;  // (m + 1): 0 for a missing neighbour, else 1
   std::vector<Lane> points;   // (m + 1, d): offsets from the site, in the kernel's metric
-  std::vector<Lane> squared;  // (pairs) squared distances
   Triangle matrix;
   std::vector<Lane> weights;  // (m)
 
-  // Takes the slots from `begin` on, stopping short of `end`.
-  void load(Index begin, Index end);
+  // Takes the slots from `begin` on, stopping short of `end`. Writes `squared` (pairs) distances.
+  void load(Index begin, Index end, Lane* squared);
 
   // Reports the rows whose matrix is not positive definite. That of a new target may be singular
   // in its last pivot, since a target may lie on a source.
@@ -69,7 +68,7 @@ class Batch {
 
  private:
   template <int D>
-  void measure();
+  void measure(Lane* squared);
   void isolate_missing_neighbors();
 
   const Problem& problem_;

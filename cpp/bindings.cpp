@@ -110,7 +110,7 @@ Graph graph_of(const GraphArrays& arrays, Index targets, Index sources) {
 
 Kernel kernel_of(const KernelArrays& arrays, Index dimensions) {
   const auto& [metric, components, nugget] = arrays;
-  require(!components.empty(), "A kernel needs a component.");
+  require(components.size() == 1 || components.size() == 2, "A kernel has one component or two.");
   Kernel kernel{matrix(metric, dimensions, dimensions), {}, nugget};
   for (const auto& [formula, variance, length, coefficients] : components) {
     if (formula == "table") matrix(coefficients, table::pieces, table::terms);
@@ -179,7 +179,8 @@ void bind_searches(py::module_& module) {
     const auto wanted = vector(row_array);
     require_within(wanted, 0, sites.rows());
     Rows neighbors({wanted.size(), neighbor_count(m)});
-    run(threads, [&](const Team& team) { link_earlier(sites, wanted, matrix_out(neighbors), team); });
+    run(threads,
+        [&](const Team& team) { link_earlier(sites, wanted, matrix_out(neighbors), team); });
     return neighbors;
   });
 

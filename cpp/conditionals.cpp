@@ -13,8 +13,8 @@ std::optional<Row> solve_conditionals(const Problem& problem, MatrixOut<double> 
     Batch batch(problem);
     std::vector<Lane> spare(kernel.components.size() > 1 ? batch.pairs : 0);
     for (Index slot = begin; slot < end; slot += lane_count) {
-      batch.load(slot, end);
-      kernel.evaluate(batch.squared.data(), batch.pairs, batch.matrix.lower.data(), spare.data());
+      batch.load(slot, end, batch.matrix.lower.data());
+      kernel.evaluate(batch.matrix.lower.data(), batch.pairs, spare.data());
       batch.solve(failure);
       for (Index lane = 0; lane < batch.used; ++lane) {
         for (Index i = 0; i < batch.m; ++i) weights(slot + lane, i) = batch.weights[i][lane];

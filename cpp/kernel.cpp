@@ -2,12 +2,11 @@
 
 namespace geowhiten {
 
-void Kernel::evaluate(const Lane* squared, Index count, Lane* value, Lane* spare) const {
-  components[0].formula(components[0], squared, count, value, nullptr);
-  for (std::size_t c = 1; c < components.size(); ++c) {
-    components[c].formula(components[c], squared, count, spare, nullptr);
-    for (Index i = 0; i < count; ++i) value[i] = value[i] + spare[i];
-  }
+void Kernel::evaluate(Lane* values, Index count, Lane* spare) const {
+  const bool is_sum = components.size() == 2;
+  if (is_sum) components[1].formula(components[1], values, count, spare, nullptr);
+  components[0].formula(components[0], values, count, values, nullptr);
+  for (Index i = 0; is_sum && i < count; ++i) values[i] = values[i] + spare[i];
 }
 
 void covariance_matrix(Sites a, Sites b, const Kernel& kernel, MatrixOut<double> out,
@@ -27,7 +26,7 @@ void covariance_matrix(Sites a, Sites b, const Kernel& kernel, MatrixOut<double>
   for (Index i = 0; i < count; ++i) place(b, i * lane_count, 1, &columns[i * d]);
 
   parallel_for(team, a.rows(), 16384 / count + 1, [&](Index begin, Index end) {
-    std::vector<Lane> squared(count), value(count), spare(count);
+    std::vector<Lane> value(count), spare(count);
     for (Index row = begin; row < end; ++row) {
       Lane point[max_dimensions];
       place(a, row, 0, point);
@@ -37,9 +36,9 @@ void covariance_matrix(Sites a, Sites b, const Kernel& kernel, MatrixOut<double>
           const Lane offset = columns[i * d + axis] - point[axis];
           total = madd(offset, offset, total);
         }
-        squared[i] = total;
+        value[i] = total;
       }
-      kernel.evaluate(squared.data(), count, value.data(), spare.data());
+      kernel.evaluate(value.data(), count, spare.data());
       std::copy_n(value[0].data(), b.rows(), &out(row, 0));
     }
   });

@@ -13,6 +13,7 @@ struct Component;
 
 // Evaluates a component at `count` squared distances; `count` is a multiple of `formula_step`.
 // Writes the covariance and, unless `stretch` is null, its derivative by the log length scale.
+// `value` may be `squared` itself.
 using Formula = void (*)(const Component& component, const Lane* squared, Index count, Lane* value,
                          Lane* stretch);
 constexpr Index formula_step = 4;
@@ -26,8 +27,8 @@ struct Component {
 };
 
 struct Kernel {
-  Dense<double> metric;  // (d, d): the distance between x and y is |metric (x - y)|
-  std::vector<Component> components;
+  Dense<double> metric;               // (d, d): the distance between x and y is |metric (x - y)|
+  std::vector<Component> components;  // one or two
   double nugget;
 
   double variance() const {
@@ -36,8 +37,9 @@ struct Kernel {
     return total;
   }
 
-  // The sum of the components, as a Formula gives it. `spare` is as long as `value`.
-  void evaluate(const Lane* squared, Index count, Lane* value, Lane* spare) const;
+  // Turns squared distances into covariances in place, which keeps a batch within the first-level
+  // cache. A sum needs a `spare` array of the same length.
+  void evaluate(Lane* values, Index count, Lane* spare) const;
 
   // Applies `matrix` (d, d) to the d lanes of `point`.
   template <class Matrix>

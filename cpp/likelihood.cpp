@@ -25,6 +25,7 @@ class Accumulator {
         k_(static_cast<Index>(parameters.size())),
         values_(kernel_.components.size() * batch_.pairs),
         stretches_(values_.size()),
+        squared_(batch_.pairs),
         change_(batch_.pairs),
         slopes_(batch_.pairs),
         moved_(batch_.points.size()),
@@ -40,7 +41,7 @@ class Accumulator {
   static Index size(Index p, Index k) { return (1 + k) * (1 + p * p) + k * k; }
 
   void add(Index slot, Index end, VectorIn<double> importance, FirstFailure& failure) {
-    batch_.load(slot, end);
+    batch_.load(slot, end, squared_.data());
     fill_matrix();
     batch_.solve(failure);
     Lane weight = 0.0, log_variance;
@@ -89,7 +90,7 @@ class Accumulator {
     for (std::size_t c = 0; c < kernel_.components.size(); ++c) {
       const Component& component = kernel_.components[c];
       Lane* value = &values_[c * pairs];
-      component.formula(component, batch_.squared.data(), pairs, value,
+      component.formula(component, squared_.data(), pairs, value,
                         k_ ? &stretches_[c * pairs] : nullptr);
       if (c == 0) std::copy_n(value, pairs, matrix);
       for (Index i = 0; c > 0 && i < pairs; ++i) matrix[i] = matrix[i] + value[i];
@@ -159,7 +160,7 @@ class Accumulator {
         return multiply(&stretches_[offset], 0);
       case Kind::shape:
         component.table = parameter.change.data();
-        component.formula(component, batch_.squared.data(), batch_.pairs, change_.data(), nullptr);
+        component.formula(component, squared_.data(), batch_.pairs, change_.data(), nullptr);
         return multiply(change_.data(), 0);
       case Kind::metric:
         with_dimensions(batch_.d, [&](auto D) { differentiate_by_metric<D>(parameter.change); });
@@ -177,7 +178,7 @@ class Accumulator {
       Lane stretch = stretches_[i];
       for (std::size_t at = i + pairs; at < stretches_.size(); at += pairs)
         stretch = stretch + stretches_[at];
-      slopes_[i] = stretch * -0.5 / max(batch_.squared[i], 1e-280);
+      slopes_[i] = stretch * -0.5 / max(squared_[i], 1e-280);
     }
     slopes_ready_ = true;
 
@@ -201,11 +202,11 @@ class Accumulator {
   const std::vector<Parameter>& parameters_;
   Batch batch_;
   const Index m_, p_, k_;
-  std::vector<Lane> values_, stretches_;  // (components, pairs)
-  std::vector<Lane> change_, slopes_;     // (pairs)
-  std::vector<Lane> moved_;               // (m + 1, d)
-  std::vector<Lane> contrast_;            // (m + 1): a
-  std::vector<Lane> gathered_;            // (p, m + 1)
+  std::vector<Lane> values_, stretches_;         // (components, pairs)
+  std::vector<Lane> squared_, change_, slopes_;  // (pairs)
+  std::vector<Lane> moved_;                      // (m + 1, d)
+  std::vector<Lane> contrast_;                   // (m + 1): a
+  std::vector<Lane> gathered_;                   // (p, m + 1)
   std::vector<Lane> errors_, error_changes_;
   std::vector<Lane> products_;  // (m + 1): g
   std::vector<Lane> solved_;    // (k, m)

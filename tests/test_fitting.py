@@ -81,14 +81,17 @@ def test_estimates_equal_scikit_learn(coords, y):
     ],
     ids=repr,
 )
-@pytest.mark.parametrize("exact", [False, True])
-def test_gradients_equal_central_differences(rng, template, dimensions, geographic, exact):
+@pytest.mark.parametrize(("exact", "isotropic"), [(False, False), (True, False), (False, True)])
+def test_gradients_equal_central_differences(
+    rng, template, dimensions, geographic, exact, isotropic
+):
     space, sites = Space.read(rng.random((90, dimensions)), geographic)
     columns = np.column_stack([np.ones(90), rng.normal(size=(90, 2))])
     survey = Survey(space, sites, columns, NOTHING, 10, 0, 1, 90, 1e-14, None)
     start = Search(survey, reml=True).without_climbing(template.replace(anisotropy=True))
     data = Dense(survey.sample(90)) if exact else survey.sample(90)
     vector = start.vector + rng.uniform(0.2, 0.4, len(start.vector))
+    vector *= [not isotropic or entry.kind != "stretch" for entry in start.parameters.entries]
 
     def at(step):
         return Point.at(data, start.parameters, vector + step, reml=True)
@@ -150,7 +153,7 @@ def test_subsamples_agree_with_all_rows(rng):
     "truth",
     [
         gw.Matern(smoothness=0.5, nugget=0.01),
-        gw.Matern(smoothness=2.5, nugget=0.001, anisotropy=(60, 1 / 3)),
+        gw.Matern(smoothness=2.5, nugget=0.001, anisotropy=(30, 1 / 3)),
         gw.Exponential(nugget=0.01) + gw.Exponential(length_scale=0.01, variance=0.5),
     ],
     ids=repr,

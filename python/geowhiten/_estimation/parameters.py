@@ -219,5 +219,8 @@ class Parameters:
             lengths, anisotropy = self._geometry(values)
             return self.space.metric(lengths[0], anisotropy or None) / lengths[0][0]
 
-        change = (metric(1e-5) - metric(-1e-5)) / 2e-5 @ np.linalg.inv(metric(0))
-        return change + change.T
+        # Only M'M is smooth: M itself turns with the azimuth, which jumps at isotropy.
+        back = np.linalg.inv(metric(0))
+        up, down = metric(1e-5) @ back, metric(-1e-5) @ back
+        change: Reals = (up.T @ up - down.T @ down) / 2e-5
+        return change

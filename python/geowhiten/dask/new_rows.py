@@ -30,10 +30,12 @@ def transform_tiles(
     )
     replies = exchange(questions, training, _answer, *settings)
     # Submitted here, because Dask releases the questions when this function lets go of them.
-    return persist([
-        task(_apply, *pair, halo, method, columns, *settings)
-        for pair, halo in zip(pairs, replies, strict=True)
-    ])
+    return persist(
+        [
+            task(_apply, *pair, halo, method, columns, *settings)
+            for pair, halo in zip(pairs, replies, strict=True)
+        ]
+    )
 
 
 def _ask(
