@@ -26,7 +26,7 @@ class PairBinner {
     edges_.resize(2 * half_, std::numeric_limits<double>::infinity());
   }
 
-  // Adds the pairs of positions [begin, end) with later ones to `sums` (bins + 2, 3), whose first
+  // Adds the pairs of positions [begin, end) with later ones to `sums` (bins + 2, 4), whose first
   // and last rows collect the pairs that belong in no bin.
   template <int D>
   void add(Index begin, Index end, double* sums) const {
@@ -38,10 +38,11 @@ class PairBinner {
           if (sector_.axes.rows() && !in_sector(at, other)) continue;
           const double distance = std::sqrt(squared[other - from]);
           const double difference = values_[at] - values_[other];
-          double* bin = sums + 3 * edges_below(distance);
+          double* bin = sums + 4 * edges_below(distance);
           bin[0] += 1;
           bin[1] += distance;
           bin[2] += difference * difference;
+          bin[3] += values_[at] * values_[other];
         }
       });
     }
@@ -92,7 +93,7 @@ Eigen::RowVectorXd sum_blocks(const Team& team, Index count, Index width, Part p
 
 Dense<double> variogram_sums(Sites sites, VectorIn<double> values, VectorIn<double> edges,
                              Index groups, const Sector& sector, const Team& team) {
-  const Index n = sites.rows(), width = 3 * (edges.size() + 1);
+  const Index n = sites.rows(), width = 4 * (edges.size() + 1);
   const auto sum_group = [&](Index group, const Team& members) {
     const Index first = n * group / groups, count = n * (group + 1) / groups - first;
     const PairBinner binner(sites, values, edges, sector, first, count, members);
@@ -109,7 +110,7 @@ Dense<double> variogram_sums(Sites sites, VectorIn<double> values, VectorIn<doub
           Eigen::Map<Eigen::RowVectorXd>(sums, width) += sum_group(group, few ? team : alone);
         }
       });
-  return MatrixIn<double>(total.data() + 3, edges.size() - 1, 3);
+  return MatrixIn<double>(total.data() + 4, edges.size() - 1, 4);
 }
 
 MoranSums moran_sums(const Graph& graph, VectorIn<double> values, const Team& team) {

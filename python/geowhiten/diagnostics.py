@@ -72,8 +72,33 @@ def variogram(
     [2.0, 8.0]
     """
     space, sites = Space.read(coords, geographic)
-    n, threads = len(sites), count_threads(n_jobs)
-    data, edges = as_vector(values, "values", n), _edges(bins, sites)
+    data, edges = as_vector(values, "values", len(sites)), _edges(bins, sites)
+    table = _pair_sums(space, sites, data, edges, count_threads(n_jobs), azimuth, tolerance)
+    pairs, distance, squares, _ = table.T
+    return Variogram(
+        distance / pairs, squares / pairs / 2, pairs.astype(np.int64), space.geographic, azimuth
+    )
+
+
+def correlogram(space: Space, sites: Reals, centred: Reals, edges: Reals) -> tuple[Reals, Reals]:
+    """Each bin's mean distance and correlation. Unlike a variogram, it ignores local variance."""
+    pairs, distance, squares, products = _pair_sums(
+        space, sites, centred, edges, count_threads(None)
+    ).T
+    return distance / pairs, products / (squares / 2 + products).clip(1e-300)
+
+
+def _pair_sums(
+    space: Space,
+    sites: Reals,
+    data: Reals,
+    edges: Reals,
+    threads: int,
+    azimuth: float | None = None,
+    tolerance: float = 90,
+) -> Reals:
+    """The core's sums for each bin that holds a pair."""
+    n = len(sites)
     exact = n * (n - 1) // 2 <= EXACT_PAIRS
     if not exact:
         shuffle = np.random.default_rng(0).permutation(n)
@@ -95,10 +120,8 @@ def variogram(
         groups = np.minimum(4 ** np.round(np.log(load) / np.log(4)).astype(int), pilot)
     passes = [(np.flatnonzero(groups == count), int(count)) for count in np.unique(groups)]
     table = np.vstack([sums(among[0], among[-1], count) for among, count in passes])
-    pairs, distance, squares = table[table[:, 0] > 0].T
-    return Variogram(
-        distance / pairs, squares / pairs / 2, pairs.astype(np.int64), space.geographic, azimuth
-    )
+    filled: Reals = table[table[:, 0] > 0]
+    return filled
 
 
 def morans_i(

@@ -66,3 +66,6 @@ class PoweredExponential(Family):
     def __init__(self, *, power: float | None = None, **parameters: Any) -> None:
         self.power = power
         super().__init__(**parameters)
+
+
+FAMILIES = {family.__name__: family for family in Family.__subclasses__()}

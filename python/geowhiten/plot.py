@@ -174,9 +174,8 @@ def whitening(
     white = white - ones * (ones @ white) / (ones @ ones)
     reach = math.hypot(*np.ptp(sites, axis=0)) / 3 or 1
     edges = np.linspace(0, max(min(1.5 * covariance.practical_range, reach), reach / 20), 16)
-    for label, column in {"before": data, "after": white}.items():
-        found = diagnostics.variogram(coords, column, bins=list(edges), geographic=space.geographic)
-        axes.plot(found.distance, 1 - found.semivariance / (column.var() or 1), "o-", label=label)
+    for label, column in {"before": data - data.mean(), "after": white}.items():
+        axes.plot(*diagnostics.correlogram(space, sites, column, edges), "o-", label=label)
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set(xlabel=_distance(space.geographic), ylabel="correlation")
     axes.legend()
@@ -247,7 +246,7 @@ def _as_map(axes: Any, space: Space, north: Reals, colours: Any, label: str) -> 
     unit = " (degrees)" * space.geographic
     axes.set_xlabel(x + unit, parse_math=False)
     axes.set_ylabel(y + unit, parse_math=False)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
     if axes.name == "3d":
         axes.set_zlabel(label, parse_math=False)
         axes.set_aspect("equalxy")

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..covariances import Covariance, Family
-from ..families import Exponential, Gaussian, Matern, PoweredExponential, Spherical
+from ..families import FAMILIES
 
-_FAMILIES = {
-    family.__name__.lower(): family
-    for family in (Exponential, Gaussian, Matern, PoweredExponential, Spherical)
-}
+_FAMILIES = {name.lower(): family for name, family in FAMILIES.items()}
 
 
 def parse_covariance(text: str | None) -> Covariance | None:

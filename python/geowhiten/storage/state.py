@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..covariances import Covariance
+from ..families import FAMILIES
 
 # Each model's module, and the attributes that it keeps beside its parameters.
 _COLUMNS = ("n_features_in_", "feature_names_in_", "coords_", "crs_", "_coords")
@@ -44,24 +45,21 @@ _RECORDS = {
     "Basis": "_estimation.trend",
     "Calibration": "regression.calibration",
     "CovarianceFit": "_estimation.result",
-    "Exponential": "families",
     "Field": "_field",
-    "Gaussian": "families",
     "Graph": "_operator",
     "Kriged": "regression.members",
     "Layout": "regression.layout",
-    "Matern": "families",
     "Observations": "_estimation.fit",
     "Ordering": "_operator",
-    "PoweredExponential": "families",
     "Space": "_geometry",
-    "Spherical": "families",
     "Sum": "covariances",
     "Transform": "regression.response",
     "Trend": "_estimation.trend",
     "Whitened": "regression.members",
     "Whiteness": "regression.estimator",
-} | {name: module for name, (module, _) in _WITH_ATTRIBUTES.items()}
+}
+_RECORDS |= {name: module for name, (module, _) in _WITH_ATTRIBUTES.items()}
+_RECORDS |= dict.fromkeys(FAMILIES, "families")
 
 
 def _find(name: str) -> Any:
