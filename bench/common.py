@@ -1,5 +1,6 @@
 """What the benchmarks share: inputs, clocks and tables."""
 
+import ctypes
 import itertools
 import os
 import subprocess
@@ -91,6 +92,7 @@ def peak_memory(call):
     def read(field):
         return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would hide the call's
     Path("/proc/self/clear_refs").write_text("5")
     before = read("VmRSS:")
     call()

@@ -8,6 +8,7 @@ import gpboost
 import gstools
 import numpy as np
 import pandas as pd
+import xarray  # noqa: F401  (so that predict_grid is not charged for it)
 from esda import Moran
 from libpysal.weights import KNN
 from numpy.testing import assert_allclose

@@ -182,9 +182,8 @@ def cloud_gaps():
         "Three GPBoost likelihoods",
         lambda: [model.neg_log_likelihood(PARAMETERS * k, y) for k in (1.1, 1.2, 1.3)],
     )
-    print(
-        f"\nMODIS: RMSE {rmse(mean, new_y):.3f}, 95% coverage {np.mean(abs(mean - new_y) < 1.96 * std):.1%}"
-    )
+    coverage = np.mean(abs(mean - new_y) < 1.96 * std)
+    print(f"\nMODIS: RMSE {rmse(mean, new_y):.3f}, 95% coverage {coverage:.1%}")
 
 
 warnings.simplefilter("ignore")

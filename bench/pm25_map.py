@@ -20,7 +20,7 @@ maps = {
 figure, panels = plt.subplots(1, 2, figsize=(11, 3.3), sharey=True, layout="constrained")
 colours = {"vmin": 0, "vmax": y.quantile(0.995)}
 for axes, (title, values) in zip(panels, maps.items(), strict=True):
-    axes.scatter(grid.longitude, grid.latitude, 11, values, "s", linewidths=0, **colours)
+    axes.scatter(grid.longitude, grid.latitude, 11, values, marker="s", linewidths=0, **colours)
     dots = axes.scatter(X.longitude, X.latitude, 9, y, edgecolors="w", linewidths=0.3, **colours)
     axes.set(title=title, xlabel="longitude (degrees)", aspect=1.27)
 panels[0].set_ylabel("latitude (degrees)")

@@ -70,7 +70,10 @@ def main():
             ),
         )
 
-    code = "import time, numpy; t = time.perf_counter(); from geowhiten import Whitener; print(time.perf_counter() - t)"
+    code = (
+        "import time, numpy; start = time.perf_counter();"
+        "from geowhiten import Whitener; print(time.perf_counter() - start)"
+    )
     seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
     print(f"\nImporting Whitener after NumPy: {1e3 * seconds:.0f} ms")
 
@@ -78,6 +81,6 @@ def main():
 if sys.argv[1:]:
     call = transform(int(sys.argv[1]))
     peak = peak_memory(call)
-    print(timed(call, 3)[0], peak)
+    print(timed(call, max(3, int(sys.argv[1]) / 300_000))[0], peak)
 else:
     main()

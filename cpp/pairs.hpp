@@ -15,7 +15,8 @@ struct Sector {
 // Bins the pairs of rows that fall in the same one of `groups` equal runs of rows. A bin holds the
 // distances in (lower, upper], and the first holds 0 as well if its lower edge is 0.
 //   sites (n, d); values (n); edges (bins + 1), ascending
-// Returns (bins, 4): the count, and the sums of the distance, the squared difference and the product.
+// Returns (bins, 4): the count, and the sums of the distance, the squared difference and the
+// product.
 Dense<double> variogram_sums(Sites sites, VectorIn<double> values, VectorIn<double> edges,
                              Index groups, const Sector& sector, const Team& team);
 

@@ -1,4 +1,4 @@
-"""The main job on simulated data. It needs no extra, and fails if the spatial model does not win."""
+"""The main job on simulated data. It needs no extra, and fails unless the spatial model wins."""
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor

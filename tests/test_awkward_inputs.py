@@ -35,7 +35,7 @@ def test_copies_of_a_site_do_not_crowd_out_the_others(predict, coords, covarianc
     sites = np.vstack([np.repeat(coords[:1], 40, axis=0), coords[1:61]])
     y, targets = (
         gw.simulate(sites, covariance, random_state=0),
-        (coords[:1] + [[0.04, 0], [-0.04, -0.04]]),
+        (np.add(coords[0], [[0.04, 0], [-0.04, -0.04]])),
     )
     expected = reference.krige(sites, y, targets, covariance)[0]
     assert_allclose(predict(sites, y, targets, covariance)[0], expected, atol=0.03)

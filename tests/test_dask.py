@@ -191,7 +191,8 @@ def test_the_command_line_agrees_on_a_cluster(client, tmp_path, monkeypatch, cap
     assert run(["fit", "t.parquet", "--target", "z", "--learner", "kriging", "-o", "m.gw"]) == 0
     for name, more in [("here", []), ("there", ["--scheduler", client.scheduler.address])]:
         for command in [
-            "whiten t.parquet --target z --exclude name --covariance exponential(length_scale=0.2,variance=1,nugget=0.1) -o {}1.parquet",
+            "whiten t.parquet --target z --exclude name -o {}1.parquet "
+            "--covariance exponential(length_scale=0.2,variance=1,nugget=0.1)",
             "whiten t.parquet --recipe {0}1.recipe.json -o {0}2.parquet",
             "recorrelate {0}2.parquet --column z --recipe {0}1.recipe.json -o {0}3.parquet",
             "predict m.gw t.parquet -o {}4.parquet",

@@ -39,11 +39,13 @@ covariance = gw.Exponential(length_scale=0.1, variance=1, nugget=0.1)
 """
 CORE_RESULTS = """
 grid = np.column_stack(np.divmod(np.arange(3000), 50)) / 7
+matern = gw.Matern(smoothness=0.8, anisotropy=(30, 0.5), **covariance.values())
 for sites in coords, grid:
-    for family in covariance, gw.Matern(smoothness=0.8, anisotropy=(30, 0.5), **covariance.values()):
+    for family in covariance, matern:
         whitener = gw.Whitener(sites, family)
         new = whitener.at(coords + 0.01)
-        for result in whitener.order, whitener.neighbors, whitener.whiten(coords), new.neighbors, new.weights:
+        indices = whitener.order, whitener.neighbors, new.neighbors
+        for result in *indices, whitener.whiten(coords), new.weights:
             sys.stdout.buffer.write(result.astype(float).tobytes())
 """
 
@@ -256,7 +258,10 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 500_000_000,) * 2)
 @on_linux
 @plain_build
 def test_large_maps_and_variograms_fit_under_a_memory_cap():
-    code = "print(small.predict_grid(1 / 2000, bounds=(0, 0, 1, 1))['std'].count().item(), len(gw.variogram(million, million[:, 0]).pairs))"
+    code = """
+print(small.predict_grid(1 / 2000, bounds=(0, 0, 1, 1))["std"].count().item())
+print(len(gw.variogram(million, million[:, 0]).pairs))
+"""
     assert python(CAPPED + code, MALLOC_ARENA_MAX="2", OMP_NUM_THREADS="2").split() == [
         b"4000000",
         b"15",

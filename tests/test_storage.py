@@ -19,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from xgboost import XGBRegressor
 
 import geowhiten as gw
+from geowhiten.cli import run
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -157,10 +158,23 @@ def test_models_from_every_released_format_open_whole(path):
     if path.stem == "boosting" and made_with.split(".")[:2] != sklearn.__version__.split(".")[:2]:
         pytest.skip(f"its trees need scikit-learn {made_with}")
     model, table = gw.load(path), pd.read_csv(path.with_name("expected.csv"))
-    expected = table.filter(like=f"{path.stem}_").to_numpy()
+    expected = table.filter(regex=f"^{path.stem}_").to_numpy()
     if isinstance(model, gw.Whitener):
         found = [model.whiten(table.a), model.at(table[["lon", "lat"]] + 0.1).conditional_variance]
     else:
         X = table[model.feature_names_in_]
         found = [*model.predict(X, return_std=True), *model.predict_interval(X).T]
     assert_allclose(np.transpose(found), expected, rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "recipe", sorted(SAVED.glob("*/*.recipe.json")), ids=lambda path: path.parent.name
+)
+def test_recipes_from_every_released_format_still_work(recipe, tmp_path):
+    table, white, back = (
+        str(path)
+        for path in (recipe.with_name("expected.csv"), tmp_path / "w.csv", tmp_path / "b.csv")
+    )
+    assert run(["whiten", table, "--recipe", str(recipe), "-o", white]) == 0
+    assert run(["recorrelate", white, "--recipe", str(recipe), "--column", "z", "-o", back]) == 0
+    assert_allclose(pd.read_csv(back).z, pd.read_csv(table).z)

@@ -152,7 +152,7 @@ class Space:
                 "per axis only with three or more coordinates, and always with further coordinates "
                 "beside longitude and latitude, whose two values (in km) must be equal."
             )
-        return lengths[0] / np.array([*lengths[: self.geographic], *lengths])
+        return np.array([lengths[0] / each for each in [*lengths[: self.geographic], *lengths]])
 
 
 def stretched(sites: Reals, metric: Reals, origin: Reals) -> Reals:
@@ -162,7 +162,7 @@ def stretched(sites: Reals, metric: Reals, origin: Reals) -> Reals:
     # Centre first: projected coordinates near 5e6 lose digits when scaled. Plain products, unlike
     # BLAS, round in the same way on every processor and for every batch size.
     offsets = (sites - origin).T
-    result = np.empty_like(sites)
+    result: Reals = np.empty_like(sites)
     for axis, factors in enumerate(metric):
         result[:, axis] = sum(factors[i] * offsets[i] for i in np.flatnonzero(factors))
     return result
@@ -170,7 +170,7 @@ def stretched(sites: Reals, metric: Reals, origin: Reals) -> Reals:
 
 def map_coordinates(space: Space, coords: Reals) -> Reals:
     """East and north first, with longitudes that do not jump in the middle of the data."""
-    points = coords.take(space.columns, axis=1)
+    points: Reals = coords.take(space.columns, axis=1)
     if space.geographic:
         given = points[:, 0]
         narrowest = min(given % 360, (given + 180) % 360 - 180, key=np.ptp)

@@ -47,7 +47,7 @@ class Sources:
 
     def pool(self, values: Reals) -> Reals:
         """From a value for each row, of shape (n,) or (n, k), to one for each site."""
-        if self.site_of_row is None:
+        if self.site_of_row is None or self.share is None:
             return values
         table = values.reshape(len(values), -1)
         pooled = np.empty((len(self.sites), table.shape[1]))

@@ -248,14 +248,18 @@ class Family(Covariance):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _shared(name: str, unset: object) -> Any:
+def _is(value: Any, unset: str | None) -> bool:
+    return isinstance(value, str | None) and value == unset
+
+
+def _shared(name: str, unset: str | None) -> Any:
     """A property of a sum that either of its parts may give."""
 
     def read(self: Sum) -> Any:
         first, second = getattr(self.first, name), getattr(self.second, name)
-        if np.array_equal(first, unset):
+        if _is(first, unset):
             return second
-        if not (np.array_equal(second, unset) or np.array_equal(first, second)):
+        if not (_is(second, unset) or np.array_equal(first, second)):
             raise ValueError(
                 f"The parts of a sum share one {name}, but they give {first!r} and {second!r}."
             )

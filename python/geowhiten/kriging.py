@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -94,7 +95,7 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
         """Fit to X (n, columns) and y (n,), with each row's known error variance if given."""
-        vars(self).pop("_field", None)
+        self.__dict__.pop("_field", None)
         table = _frames.check_table(self, X, reset=True)
         n = len(table)
         balanced = self.n_neighbors == "auto" and n > EXACT_UP_TO
@@ -111,15 +112,15 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         template, recorded = as_template(self.covariance)
         space, sites = _frames.read_sites(table, self._positions, self.geographic, recorded)
         features = _frames.numbers(table, self._others)
+        names = list(map(str, _frames.labels(table, self._others)))
         mean = None if self.mean is None else as_number(self.mean, "mean")
         if mean is not None and self._others:
             raise ValueError(
-                f"A known mean leaves no room for a trend in {_frames.labels(table, self._others)}; "
+                f"A known mean leaves no room for a trend in {names}; "
                 "drop those columns, or leave mean=None."
             )
         response, noise = _frames.check_response(y, n), as_noise(noise_variance, n)
         data = Observations(space, sites, response, features, noise, mean)
-        names = list(map(str, _frames.labels(table, self._others)))
         found = self._estimate(data, template, n_neighbors, balanced, names)
 
         self.coords_ = _frames.labels(table, self._positions)
@@ -234,8 +235,8 @@ class Kriging(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         decide_geographic(field.data.space.geographic, other.geographic, None)
         other.kernel(field.data.space)  # refuses unknowns
         found = self._estimate(field.data, other, field.n_neighbors, field.balanced)
-        twin = Kriging()
-        vars(twin).update(vars(self), fit_=found.result)
+        twin = copy.copy(self)
+        twin.fit_ = found.result
         twin._field = Field(field.data, other, found.trend, field.n_neighbors, field.balanced)
         return twin
 

@@ -18,7 +18,7 @@ from .whitener import Whitener
 
 with needs("plot"):
     from matplotlib import pyplot
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from .kriging import Kriging
 
 MOST_POINTS = 30_000  # more would only cover each other
+_DRAWINGS: dict[str, tuple[str, dict[str, float]]] = {
+    "map": ("pcolormesh", {}),
+    "contour": ("contourf", {"levels": 12}),
+    "surface": ("plot_surface", {"alpha": 0.85}),
+}
 
 
 def samples(
@@ -97,6 +102,10 @@ def likelihood_surface(
     axes.figure.colorbar(bands, ax=axes, label="log-likelihood less its maximum", format="%.1f")
     axes.plot(found.values()[x], found.values()[y], "r*", markersize=12, label="optimum")
     axes.set(xscale="log", yscale="log", xlabel=_parameter(found, x), ylabel=_parameter(found, y))
+    for axis in (axes.xaxis, axes.yaxis):  # the default labels of so short a range overlap
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
     axes.legend()
     return axes
 
@@ -113,9 +122,8 @@ def prediction(
     labels = {"mean": "mean", "std": "standard deviation", "variance": "variance"}
     layer = grid["std"] ** 2 if _choose(variable, *labels) == "variance" else grid[variable]
     north, east = (layer[name].to_numpy() for name in layer.dims)
-    axes = _axes(ax, _choose(kind, "map", "contour", "surface") == "surface")
-    draw = {"map": "pcolormesh", "contour": "contourf", "surface": "plot_surface"}[kind]
-    style: dict[str, Any] = {"map": {}, "contour": {"levels": 12}, "surface": {"alpha": 0.85}}[kind]
+    axes = _axes(ax, _choose(kind, *_DRAWINGS) == "surface")
+    draw, style = _DRAWINGS[kind]
     colours = "viridis" if variable == "mean" else "magma"
     image = getattr(axes, draw)(*np.meshgrid(east, north), layer.to_numpy(), cmap=colours, **style)
     names = [str(name) for name in layer.dims[::-1]]
@@ -250,6 +258,8 @@ def _as_map(axes: Any, space: Space, north: Reals, colours: Any, label: str) -> 
     if axes.name == "3d":
         axes.set_zlabel(label, parse_math=False)
         axes.set_aspect("equalxy")
+        axes.set_box_aspect(axes.get_box_aspect(), zoom=0.85)  # room for the height's label
+        axes.computed_zorder = False  # samples stay on top of a surface
         return axes
     middle = math.radians((north.min() + north.max()) / 2) if space.geographic else 0
     axes.set_aspect(1 / max(math.cos(middle), 0.1))

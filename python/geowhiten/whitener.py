@@ -134,7 +134,7 @@ class Whitener(_Conditionals):
         array = as_columns(values, "values", len(self._sites))
         if out is not None and not (
             isinstance(out, np.ndarray)
-            and (out.shape, out.dtype) == (array.shape, np.float64)
+            and (out.shape, out.dtype) == (array.shape, array.dtype)
             and out.flags.writeable
         ):
             raise ValueError(f"out must be a writable float64 array of shape {array.shape}.")

@@ -190,5 +190,8 @@ def test_an_interrupted_run_leaves_the_old_output(cli, table, rng, stop):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, geowhiten.cli as cli; cli.run(['fit', '--help']); assert 'numpy' not in sys.modules"
+    code = (
+        "import sys, geowhiten.cli as cli; cli.run(['fit', '--help']);"
+        "assert 'numpy' not in sys.modules"
+    )
     assert "--target" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -119,7 +119,8 @@ def test_a_geotiff_is_north_up_and_keeps_its_values(cli):
     x, y = np.meshgrid([0.5, 1.5, 2.5], [1.5, 0.5])
     pd.DataFrame({"y": y.ravel(), "x": x.ravel(), "z": (x + 10 * y).ravel()}).to_csv("t.csv")
     cli(
-        "fit t.csv --target z --learner kriging --covariance 'exponential(length_scale=1, variance=1, nugget=0)' -o m.gw"
+        "fit t.csv --target z --learner kriging -o m.gw "
+        "--covariance 'exponential(length_scale=1, variance=1, nugget=0)'"
     )
     cli("predict m.gw --grid 1 --bounds 0,0,4,2 --max-distance 0.5 --crs EPSG:28992 -o map.tif")
     with rasterio.open("map.tif") as raster:

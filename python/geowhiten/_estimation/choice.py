@@ -26,9 +26,8 @@ BAND_ROWS = 3_000  # the most targets tried at each distance
 def choose(search: Search) -> Point:
     """The pilot optimum of the best model. The Matern, being flexible, decides the geometry."""
     matern = search.fit(Matern())
-    shared = {"anisotropy": matern.template.anisotropy}
-    found = matern.covariance.parts[0]
-    exponential = search.explore(Exponential(**shared), found)
+    default = Exponential(anisotropy=matern.template.anisotropy)
+    exponential = search.explore(default, matern.covariance)
     rivals = [matern]
     if search.rows >= TWO_SCALES_FROM:
         rough = exponential.covariance.parts[0]
@@ -36,7 +35,7 @@ def choose(search: Search) -> Point:
             _scaled(rough, first) + _scaled(rough, second).replace(nugget=None, anisotropy="auto")
             for first, second in [(0.01, 1), (0.05, 1), (0.25, 1), (0.05, 5), (0.25, 5)]
         ]
-        rivals.append(search.explore(Exponential(**shared) + Exponential(), *guesses, grid=False))
+        rivals.append(search.explore(default + Exponential(), *guesses, grid=False))
 
     def evidence(rival: Point) -> float:
         return search.evidence(rival, exponential)

@@ -83,8 +83,10 @@ def _corrected(information: Reals, secants: list[tuple[Reals, Reals]]) -> Reals:
     """
     for moved, change in secants:
         pushed = information @ moved
-        if (expected := moved @ pushed) > 0:
-            trust = min(1.0, 0.9 * expected / max(expected - moved @ change, 1e-3 * expected))
+        if (expected := float(moved @ pushed)) > 0:
+            trust = min(
+                1.0, 0.9 * expected / max(expected - float(moved @ change), 1e-3 * expected)
+            )
             seen = trust * change + (1 - trust) * pushed  # Powell's damping keeps it positive
             information = (
                 information

@@ -12,7 +12,7 @@ from .._extras import needs
 def main() -> None:
     """Runs a command. Any failure is one line on standard error."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so no scratch file stays
-    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
     sys.exit(run(sys.argv[1:] or ["--help"]))
 
 

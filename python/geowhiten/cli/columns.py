@@ -65,9 +65,7 @@ class Columns:
         require_kind(crs, geographic)
 
         say(f"Target: {names[target]}")
-        say(
-            f"Coordinates: {_listed(source, coords)} ({'degrees' if geographic else 'planar'}{f', {crs}' if crs else ''})"
-        )
+        say(f"Coordinates: {_listed(source, coords)} ({crs or _kind(geographic)})")
         say(f"Features: {_listed(source, features) or 'none'}")
         if left := _listed(source, [i for i in unused if i not in features]):
             say(f"Left out{' (not numeric)' * all_numeric}: {left}")
@@ -112,9 +110,11 @@ def is_geographic(crs: str) -> bool:
 
 def require_kind(crs: str | None, geographic: bool) -> None:
     if crs and is_geographic(crs) != geographic:
-        raise ValueError(
-            f"{crs} does not suit training coordinates that are {'degrees' if geographic else 'planar'}."
-        )
+        raise ValueError(f"{crs} does not suit training coordinates that are {_kind(geographic)}.")
+
+
+def _kind(geographic: bool) -> str:
+    return "degrees" if geographic else "planar"
 
 
 def _crs(name: str) -> Any:

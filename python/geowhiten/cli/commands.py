@@ -181,9 +181,7 @@ def whiten(
     } == {False}:
         whitening.whiten_new(table, reading, coords, recipe, output, scheduler)
     else:
-        raise ValueError(
-            "Give either --target and its settings for training rows, or --recipe alone for new rows."
-        )
+        raise ValueError("Give either --target for training rows, or only --recipe for new rows.")
 
 
 @app.command()

@@ -13,8 +13,8 @@ from .._files import replacing
 from ..covariances import Covariance
 from ..whitener import Whitener
 from .console import naming_file_rows, progress
-from .reading import Source
-from .recipe import Recipe, Selection
+from .reading import BATCH_ROWS, Source
+from .recipe import Part, Recipe, Selection
 from .writing import delimiter_of, write_table
 
 # From a batch and the number of rows above it, to its output and the number of rows it skipped.
@@ -51,8 +51,8 @@ class Local:
 
     def load_training(self, training: Selection) -> Reals:
         """Returns `Part.totals` over all rows."""
-        self.training, self.table = training, training.source.read()
-        self.part = training.extract(self.table, 0)
+        self.training = training
+        self.part = training.extract(training.source.read(), 0)
         return self.part.totals()
 
     def fit(self, recipe: Recipe, template: Covariance | None) -> Any:
@@ -69,9 +69,17 @@ class Local:
 
     def whiten_training(self, recipe: Recipe, output: Path) -> tuple[int, int]:
         white = self._whitener(recipe).whiten(self.part.centred(recipe.means))
+        rows, table = self.part.rows, self.training.source.read()
+
+        def results() -> Iterator[Any]:
+            for start in range(0, len(table), BATCH_ROWS):
+                some = slice(*np.searchsorted(rows, [start, start + BATCH_ROWS]))
+                part = Part(rows[some] - start, self.part.coords[some], self.part.values[some])
+                yield self.training.merge(table.slice(start, BATCH_ROWS), part, white[some])
+
         with replacing(output) as scratch:
-            write_table([self.training.merge(self.table, self.part, white)], scratch)
-        return len(white), len(self.table) - len(white)
+            write_table(results(), scratch)
+        return len(white), len(table) - len(white)
 
     def transform_new(self, recipe: Recipe, new: Selection, output: Path) -> tuple[int, int]:
         whitener, known = self._whitener(recipe), self.part.centred(recipe.means)

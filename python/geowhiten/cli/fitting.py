@@ -84,9 +84,7 @@ def demo(report: Path) -> None:
     data = Data(
         X, (3 * np.sin(6 * X.rain) + 4 * X.slope**2 + field).rename("yield"), ["x", "y"], False
     )
-    say(
-        "Simulated 4,000 sites: two features, a spatial field and noise. A fifth is held out in blocks."
-    )
+    say("Simulated 4,000 sites with two features, a spatial field and noise.")
     train, test = map(data.take, _splits(data, 5, 5)[0])
     with progress("Fitting") as step:
         model = fit_model(train, Modelling(), step)

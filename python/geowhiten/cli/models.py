@@ -51,14 +51,12 @@ def fit_model(data: Data, modelling: Modelling, on_step: Callable[..., None] | N
         if modelling.transform or modelling.method != "auto":
             raise ValueError("Kriging takes no --transform or --method; try --learner linear.")
         return Kriging(**shared).fit(data.X, data.y)
-    options = {
+    shared |= {
         "method": modelling.method,
         "response_transform": modelling.transform,
         "verbose": on_step or 0,
     }
-    return SpatialRegressor(_learner(modelling.learner, data.X), **shared, **options).fit(
-        data.X, data.y
-    )
+    return SpatialRegressor(_learner(modelling.learner, data.X), **shared).fit(data.X, data.y)
 
 
 def cross_validate(

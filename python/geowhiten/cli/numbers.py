@@ -30,6 +30,21 @@ def _holds_numbers(kind: Any) -> bool:
     return any(getattr(pa.types, f"is_{name}")(kind) for name in tests)
 
 
+# Arrow's own conversions import pandas, which takes a third of a second.
+
+
+def _to_numpy(column: Any) -> Reals:
+    if column.null_count or not len(column):
+        return np.asarray(column)
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+
+
+def to_arrow(values: Reals) -> Any:
+    """With null for NaN."""
+    buffers = np.packbits(~np.isnan(values), bitorder="little"), np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.float64(), len(values), list(map(pa.py_buffer, buffers)))
+
+
 def _matches(text: Any, pattern: str, decimal: str = ".") -> Any:
     marks = ("[.]", "[,' \\x{a0}\\x{202f}]") if decimal == "." else (",", "[.' \\x{a0}\\x{202f}]")
     return pc.match_substring_regex(text, pattern.format(*marks))
@@ -73,7 +88,7 @@ class Numbers:
             column = self._parse(self.present(column), name, first_row)
         elif not _holds_numbers(column.type):
             raise ValueError(f"Column {name!r} holds {column.type}, but numbers are needed.")
-        values: Reals = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        values = _to_numpy(column.cast(pa.float64(), safe=False))
         if marks := [
             float(mark) for mark in self.missing if mark.lstrip("-").replace(".", "", 1).isdigit()
         ]:

@@ -101,14 +101,13 @@ class _Job:
         )
         with naming_file_rows(first_row + rows):
             results[:, rows] = self.model._summarize(X.iloc[rows], self.level)
-        parsed = {
+        columns: dict[int | str, Any] = {
             i: X[name].to_numpy()
             for name, i in self.positions.items()
             if i in self.retyped and i not in self.text
         }
-        return with_numbers(batch, {**parsed, **dict(zip(self.added, results, strict=True))}), len(
-            X
-        ) - len(rows)
+        columns.update(zip(self.added, results, strict=True))
+        return with_numbers(batch, columns), len(X) - len(rows)
 
 
 def write_map(
@@ -126,7 +125,7 @@ def write_map(
     model = _load(path, trust)
     if model.n_features_in_ > len(model.coords_):
         raise ValueError(
-            "A grid has no features, but the model needs some. Predict a table, or fit with --learner kriging."
+            "The model needs features, which a grid lacks. Predict a table, or use kriging."
         )
     space, crs = _space(model), same_crs(getattr(model, "crs_", None), crs)
     require_kind(crs, space.geographic)

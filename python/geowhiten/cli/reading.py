@@ -19,6 +19,7 @@ from .options import Reading
 
 BATCH_ROWS = 100_000
 PARQUET = (".parquet", ".pq")
+_DUCKDB: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 2}  # each buffers rows
 
 
 class Source:
@@ -36,6 +37,7 @@ class Source:
         self.path, self.reading = path, reading
         self.crs: str | None = None
         self.geometry: list[int] = []
+        self._whole: Any = None
         self.head = next(self.batches()).slice(0, 10_000)
         self.names: list[str] = [name.strip() for name in self.head.column_names]
         self.numbers = Numbers.of(self.head, reading)
@@ -55,7 +57,10 @@ class Source:
         return self._text()
 
     def read(self) -> Any:
-        return pa.concat_tables(self.batches())
+        """The whole table, which is kept."""
+        if self._whole is None:
+            self._whole = pa.concat_tables(self.batches())
+        return self._whole
 
     def has(self, name: str) -> bool:
         return _loose(name) in map(_loose, self.names)
@@ -75,12 +80,12 @@ class Source:
         raise ValueError(f"{self.path} has no column {name!r}. {self.describe_columns()}")
 
     def describe_columns(self) -> str:
-        advice = (
-            ""
-            if self.is_parquet or self.geometry
-            else " If that is no header, set --skip or --delimiter."
+        if self.is_parquet or self.geometry:
+            return f"Its columns are {self.names}."
+        return (
+            f"Its columns are {self.names}. If that is wrong, look for a line with too few or "
+            "too many fields, or set --skip or --delimiter."
         )
-        return f"Its columns are {self.names}.{advice}"
 
     def matrix(self, batch: Any, positions: list[int], first_row: int = 0) -> Reals:
         """Those columns as numbers, with NaN for what is missing."""
@@ -143,7 +148,7 @@ class Source:
         arguments = ", ".join(f"{name} = {literal(value)}" for name, value in options.items())
         query = f"FROM read_csv({literal(glob.escape(str(self.path.absolute())))}, {arguments})"
         try:
-            with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            with duckdb.connect(config=_DUCKDB) as database:
                 database.execute("SET enable_progress_bar = false")
                 reader = database.sql(query).to_arrow_reader(BATCH_ROWS)
                 names: list[str] = []
@@ -154,7 +159,8 @@ class Source:
         except (duckdb.Error, OSError) as error:
             cause = re.split(r"Possible (fixes|Solution)|The search space|\n\n", str(error))[0]
             raise ValueError(
-                f"Cannot read {self.path}: {cause} Check --delimiter, --skip and --encoding."
+                f"Cannot read {self.path}: {cause} Look for mixed line ends or "
+                "uneven rows, or set --delimiter, --skip or --encoding."
             ) from None
         if not names:
             raise ValueError(f"{self.path} is empty.")
@@ -214,7 +220,7 @@ def _loose(name: str) -> str:
 
 def open_parquet(path: Path, schema: Any) -> Any:
     try:
-        file = pq.ParquetFile(path)
+        file = pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)  # streams a row group
     except pa.ArrowInvalid as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     if schema is not None and not schema.equals(file.schema_arrow):

@@ -101,7 +101,7 @@ class Selection:
         )
 
     def merge(self, batch: Any, part: Part, results: Reals) -> Any:
-        """The batch with the results in place. Only training drops the rows that were not usable."""
+        """The batch with the results in place. Only training drops the unusable rows."""
         columns: dict[int | str, Reals] = {
             i: self.source.matrix(batch, [i])[:, 0] for i in self.retyped
         }
@@ -111,8 +111,7 @@ class Selection:
         for place, key in enumerate(keys):
             if key not in (None, "intercept"):
                 placed[place, part.rows[np.isnan(part.values[:, place])]] = np.nan
-        table = with_numbers(
-            batch,
-            columns | {key: row for key, row in zip(keys, placed, strict=True) if key is not None},
-        )  # type: ignore[misc]
+            if key is not None:
+                columns[key] = placed[place]
+        table = with_numbers(batch, columns)
         return table.take(part.rows) if self.training and len(part.rows) < len(batch) else table

@@ -36,7 +36,7 @@ def render(
     kriging, covariance = isinstance(model, Kriging), model.covariance_
     residuals = model._field.residuals() if kriging else model._residuals()
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True).render(
+    page: str = jinja2.Template(template, autoescape=True).render(
         source=source,
         data=data,
         features=list(data.X.columns.drop(data.coords)),
@@ -52,6 +52,7 @@ def render(
         diagnostics=list(_diagnostics(data, residuals, covariance)),
         maps=list(_maps(data, residuals, model)),
     )
+    return page
 
 
 def _in_words(covariance: Covariance) -> Iterator[str]:
@@ -63,11 +64,13 @@ def _in_words(covariance: Covariance) -> Iterator[str]:
         "km" if covariance.geographic else "units",
         variance / (variance + (covariance.nugget or 0)),
     )
-    yield f"Of the variation that the features leave, {share:.0%} is spatial and {1 - share:.0%} is each row's own noise."
-    yield f"Rows are correlated up to about {float(f'{covariance.practical_range:.3g}'):,g} {unit} apart."
+    yield f"Of the variation that the features leave, {share:.0%} is spatial. The rest is noise."
+    reach = float(f"{covariance.practical_range:.3g}")
+    yield f"Rows are correlated up to about {reach:,g} {unit} apart."
     if covariance.stretch:
         azimuth, ratio = covariance.stretch
-        yield f"That holds along the bearing of {azimuth:.0f} degrees; across it, the reach is {ratio:.0%} of that."
+        yield f"That holds along the bearing of {azimuth:.0f} degrees."
+        yield f"Across it, the reach is {ratio:.0%} of that."
     if len(covariance.parts) == 2:
         yield "The pattern has two scales, a local one and a regional one."
 
@@ -75,8 +78,8 @@ def _in_words(covariance: Covariance) -> Iterator[str]:
 def _doubts(model: Any, scores: dict[str, dict[str, float]]) -> Iterator[str]:
     if hasattr(model, "morans_i_") and abs(model.morans_i_.after) > 0.1:
         yield "Correlation is left after whitening; try more neighbours or another covariance."
-    if scores and not 0.8 <= scores["spatial"]["coverage_90"] <= 0.97:
-        yield f"On held-out blocks the 90% intervals cover {scores['spatial']['coverage_90']:.0%} of the rows."
+    if scores and not 0.8 <= (coverage := scores["spatial"]["coverage_90"]) <= 0.97:
+        yield f"On held-out blocks the 90% intervals cover {coverage:.0%} of the rows."
     if scores and scores["spatial"]["rmse"] > 1.02 * min(row["rmse"] for row in scores.values()):
         yield "On held-out blocks a plain model did better than the spatial one."
 

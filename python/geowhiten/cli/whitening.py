@@ -37,7 +37,7 @@ def whiten_training(
     engine, source = choose_engine(scheduler, output), Source(table, reading)
     columns = Columns.choose(
         source,
-        source.head if source.is_parquet else source.read(),
+        source.head if scheduler else source.read(),
         roles,
         recorded,
         all_numeric=True,
@@ -62,12 +62,9 @@ def whiten_training(
         scratch.write_text(recipe.dumps(path), encoding="utf-8")
         written, skipped = engine.whiten_training(recipe, output)
     if skipped:
-        say(
-            f"{skipped:,} of {written + skipped:,} rows lack a target or coordinates and are left out."
-        )
-    say(
-        f"Wrote {written:,} rows to {output}, and {path}. Learn {target} from {', '.join([*features, 'intercept'])}."
-    )
+        say(f"{skipped:,} rows lack a target or coordinates and are left out.")
+    say(f"Wrote {written:,} rows to {output}, and {path}.")
+    say(f"Learn {target} from {', '.join([*features, 'intercept'])}.")
 
 
 def whiten_new(

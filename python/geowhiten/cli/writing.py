@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from .._checks import Reals
 from .._extras import needs
 from .._files import require_writable
-from .numbers import is_text
+from .numbers import is_text, to_arrow
 from .reading import PARQUET
 
 _TEXT = {".csv": ",", ".tsv": "\t"}
@@ -46,7 +46,7 @@ def delimiter_of(path: Path) -> str | None:
 def with_numbers(table: Any, columns: Mapping[int | str, Reals]) -> Any:
     """Replaces the columns that are given by position, and appends those given by name."""
     for key, values in columns.items():
-        array = pa.array(np.ascontiguousarray(values), mask=np.isnan(values))
+        array = to_arrow(values)
         if isinstance(key, str):
             table = table.append_column(key, array)
         else:  # the metadata of pandas would still describe the old type

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import dask
 import distributed
+from dask.delayed import delayed
 
 Task = Any  # a dask Delayed
 
@@ -30,12 +30,12 @@ def connect(address: str | None) -> Any:
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Task:
-    return dask.delayed(function)(*arguments)
+    return delayed(function)(*arguments)
 
 
 def shared(value: Any) -> Task:
     """A value that each worker fetches once. Unlike scattered data, it outlives any worker."""
-    return dask.delayed([value], name=f"shared-{uuid.uuid4().hex}", traverse=False)[0]
+    return delayed([value], name=f"shared-{uuid.uuid4().hex}", traverse=False)[0]
 
 
 def persist(tasks: list[Task]) -> list[Task]:

@@ -24,8 +24,8 @@ from .tiling import TILE_ROWS, Tiling
 class Whitener:
     """Holds some columns of a Dask DataFrame on the cluster, in spatial tiles.
 
-    Each method does its work at once, and leaves the results on the cluster. A table that it returns
-    has the partitions, index, order and other columns of the one that it came from.
+    Each method does its work at once, and leaves the results on the cluster. A table that it
+    returns has the partitions, index, order and other columns of the one that it came from.
 
     Parameters
     ----------

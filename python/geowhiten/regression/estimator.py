@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -124,7 +124,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
         """Fit to X (n, columns) and y (n,). `noise_variance` is each row's known error variance."""
-        vars(self).pop("_members", None)
+        self.__dict__.pop("_members", None)
         if self.method not in STEPS:
             raise ValueError(f"method must be one of {list(STEPS)}, not {self.method!r}.")
         check_learner(self.estimator)
