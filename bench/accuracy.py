@@ -13,7 +13,7 @@ def score(X, y, new_X, new_y):
     models = [
         gw.SpatialRegressor(HistGradientBoostingRegressor(), method=method).fit(X, y)
         for method in ("auto", "backfit", "whiten")
-    ] + [gw.Kriging().fit(X, y)]
+    ] + [gw.Kriging().fit(X, y), gw.SpatialRegressor().fit(X, y)]
     lower, upper = models[0].predict_interval(new_X, level=0.9).T
     gaps = KDTree(X[models[0].coords_]).query(new_X[models[0].coords_])[0]
     errors = [rmse(model.predict(new_X), new_y) for model in models]
@@ -26,6 +26,7 @@ heading(
     "Backfit",
     "Whiten",
     "Linear",
+    "Auto, default learner",
     "90% coverage",
     "Near, middle, far third",
     "Width, far over near",

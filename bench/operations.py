@@ -70,16 +70,12 @@ class Case:
         def build(coords=self.coords):
             return gw.Whitener(coords, self.covariance, n_neighbors=self.neighbors)
 
-        whitener, parameters, model = (
-            build(),
-            np.array([0.1, 1, 0.1]),
-            functools.cache(self.vecchia),
-        )
-        sites, matrix, path = (
-            whitener.at(self.new),
-            functools.cache(whitener.to_sparse),
-            self.folder / "w.gw",
-        )
+        whitener = build()
+        parameters = np.array([0.1, 1, 0.1])
+        model = functools.cache(self.vecchia)
+        sites = whitener.at(self.new)
+        matrix = functools.cache(whitener.to_sparse)
+        path = self.folder / "w.gw"
         peer = self.peer(
             50_000,
             "GPBoost",
@@ -142,10 +138,8 @@ class Case:
         def check(ours, theirs):
             assert_allclose([ours[0], ours[1] ** 2], [theirs["mu"], theirs["var"]], atol=1e-5)
 
-        model, vecchia = (
-            kriging(self.covariance, mean=0).fit(self.coords, self.field),
-            functools.cache(self.vecchia),
-        )
+        model = kriging(self.covariance, mean=0).fit(self.coords, self.field)
+        vecchia = functools.cache(self.vecchia)
         given = {
             "y": self.field,
             "gp_coords_pred": self.new,

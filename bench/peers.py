@@ -23,10 +23,8 @@ PARAMETERS = np.array([COVARIANCE.nugget, COVARIANCE.variance, COVARIANCE.length
 
 def compare(operation, ours, peer, theirs):
     """Prints a row, and returns both results. `theirs` is a call, or its time and result."""
-    (seconds, result), (peer_time, other) = (
-        timed(ours),
-        timed(theirs) if callable(theirs) else theirs,
-    )
+    (seconds, result) = timed(ours)
+    (peer_time, other) = timed(theirs) if callable(theirs) else theirs
     row(operation, f"{seconds:.3g}", peer, f"{peer_time:.3g}", f"{peer_time / seconds:.3g}x")
     return result, other
 

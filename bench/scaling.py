@@ -14,11 +14,9 @@ rng = np.random.default_rng()
 
 
 def transform(n, kind="uniform", n_jobs=None):
-    (coords, covariance), values, out = (
-        make_sites(kind, n, rng),
-        rng.random((n, 11)),
-        np.ones((n, 11)),
-    )
+    (coords, covariance) = make_sites(kind, n, rng)
+    values = rng.random((n, 11))
+    out = np.ones((n, 11))
     return lambda: gw.Whitener(coords, covariance, n_jobs=n_jobs).whiten(values, out=out)
 
 
@@ -58,10 +56,8 @@ def main():
     )
     for n in (5_000, 1_000_000):
         coords, covariance = make_sites("uniform", n, rng)
-        whitener, model = (
-            gw.Whitener(coords, covariance),
-            gw.Kriging(covariance=covariance).fit(coords, coords[:, 0]),
-        )
+        whitener = gw.Whitener(coords, covariance)
+        model = gw.Kriging(covariance=covariance).fit(coords, coords[:, 0])
         row(
             n,
             *(

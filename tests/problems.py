@@ -20,11 +20,9 @@ def shortfall(seed, starts=6):
     """How far the fit's log-likelihood lies below the best of several Nelder-Mead searches."""
     rng = np.random.default_rng(seed)
     family, fixed, shape = FAMILIES[seed % len(FAMILIES)]
-    n, extent, spread = (
-        int(40 * 50 ** rng.random()),
-        10 ** rng.uniform(-3, 5),
-        10 ** rng.uniform(-3, 3),
-    )
+    n = int(40 * 50 ** rng.random())
+    extent = 10 ** rng.uniform(-3, 5)
+    spread = 10 ** rng.uniform(-3, 3)
     coords = rng.random((n, 2))
     if rng.random() < 0.5:
         coords = rng.random((12, 2))[rng.integers(12, size=n)] + coords * 10 ** rng.uniform(

@@ -33,10 +33,8 @@ def test_a_repeated_site_needs_a_nugget(predict, covariance, targets):
 @everywhere
 def test_copies_of_a_site_do_not_crowd_out_the_others(predict, coords, covariance):
     sites = np.vstack([np.repeat(coords[:1], 40, axis=0), coords[1:61]])
-    y, targets = (
-        gw.simulate(sites, covariance, random_state=0),
-        (np.add(coords[0], [[0.04, 0], [-0.04, -0.04]])),
-    )
+    y = gw.simulate(sites, covariance, random_state=0)
+    targets = np.add(coords[0], [[0.04, 0], [-0.04, -0.04]])
     expected = reference.krige(sites, y, targets, covariance)[0]
     assert_allclose(predict(sites, y, targets, covariance)[0], expected, atol=0.03)
 
@@ -69,10 +67,8 @@ def test_nearly_coincident_smooth_sites_give_a_result_or_an_error(predict, coord
 
 @everywhere
 def test_longitudes_wrap(predict, coords, y):
-    degrees, covariance = (
-        coords * 4 + [-6, 40],
-        gw.Exponential(length_scale=90, variance=1, nugget=0.1),
-    )
+    degrees = coords * 4 + [-6, 40]
+    covariance = gw.Exponential(length_scale=90, variance=1, nugget=0.1)
     mean, std = predict(degrees, y, [[-3.7, 42], [356.3, 42]], covariance, geographic=True)
     assert_allclose([mean[0], std[0]], [mean[1], std[1]], rtol=1e-9)
     across = predict([[179.9, 0], [-179.9, 0]], [1, 3], [[180, 0]], covariance, geographic=True)
@@ -128,10 +124,8 @@ def test_results_scale_and_shift_with_the_data(predict, coords, y, targets, leng
 
 def test_estimates_scale_and_shift_with_the_data(coords, y, rng):
     features = rng.random((120, 2))
-    plain, moved = (
-        gw.fit_covariance(coords, y, features),
-        gw.fit_covariance(coords * 1e-6, (y + 1e6) * 1e6, features + 1e6),
-    )
+    plain = gw.fit_covariance(coords, y, features)
+    moved = gw.fit_covariance(coords * 1e-6, (y + 1e6) * 1e6, features + 1e6)
     assert_allclose(moved.coef, plain.coef * 1e6, rtol=1e-6)
     assert_allclose(
         list(moved.covariance.values().values()),
@@ -209,10 +203,8 @@ def test_a_nugget_floor_is_reported():
 @in_python
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_missing_value_is_named_with_its_row(predict, coords, y, bad):
-    table, holed = (
-        pd.DataFrame(coords, columns=["x", "y"]),
-        np.where(np.arange(120) % 9 == 7, bad, y),
-    )
+    table = pd.DataFrame(coords, columns=["x", "y"])
+    holed = np.where(np.arange(120) % 9 == 7, bad, y)
     for arguments, message in [
         ((table, pd.Series(holed, name="zinc"), table), "'zinc'.* first in row 7"),
         ((table.assign(y=holed), y, table), "Column 'y'.* first in row 7"),

@@ -83,10 +83,8 @@ def test_with_all_earlier_sites_whitening_is_exact_and_rows_keep_their_identity(
     whitener = gw.dask.Whitener(spread(table), **SETTINGS, n_neighbors=89, tile_rows=20)
     white, coords = whitener.whiten().compute(), table[["x", "y"]].to_numpy()
     pd.testing.assert_frame_equal(white.drop(columns=["z", "a"]), table.drop(columns=["z", "a"]))
-    values, matrix = (
-        table[["z", "a"]].to_numpy(),
-        reference.covariance_matrix(coords, COVARIANCE) / 1.1,
-    )
+    values = table[["z", "a"]].to_numpy()
+    matrix = reference.covariance_matrix(coords, COVARIANCE) / 1.1
     assert_allclose(
         white[["z", "a"]].T @ white[["z", "a"]], values.T @ np.linalg.solve(matrix, values)
     )
@@ -105,11 +103,9 @@ def test_one_tile_gives_the_one_machine_result():
 
 @pytest.mark.parametrize("kind", ["gridded", "clustered", "repeated", "geographic"])
 def test_new_rows_equal_the_one_machine_result(kind):
-    table, new, covariance = (
-        make_table(kind.replace("geographic", "uniform"), 2_000),
-        make_table("uniform", 300, 1),
-        COVARIANCE,
-    )
+    table = make_table(kind.replace("geographic", "uniform"), 2_000)
+    new = make_table("uniform", 300, 1)
+    covariance = COVARIANCE
     if kind == "geographic":
         table, new = (each.assign(x=360 * each.x, y=170 * each.y - 85) for each in (table, new))
         covariance = COVARIANCE.replace(length_scale=2_000, geographic=True, anisotropy=(90, 0.5))

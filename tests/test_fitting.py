@@ -136,10 +136,8 @@ def test_parameters_are_recovered(rng, truth, template, geographic):
 
 
 def test_subsamples_agree_with_all_rows(rng):
-    coords, truth = (
-        rng.random((20_000, 2)),
-        gw.Exponential(length_scale=0.05, variance=1, nugget=0.2),
-    )
+    coords = rng.random((20_000, 2))
+    truth = gw.Exponential(length_scale=0.05, variance=1, nugget=0.2)
     y, template = gw.simulate(coords, truth, random_state=0), gw.Exponential(anisotropy=False)
     full, auto, some = (
         gw.fit_covariance(coords, y, covariance=template, subsample=size)

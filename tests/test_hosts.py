@@ -59,14 +59,10 @@ def python(code, *, under=(), **variables):
 
 def core_results(n_jobs):
     rng = np.random.default_rng(0)
-    coords, covariance = (
-        rng.random((25_000, 2)),
-        gw.Exponential(length_scale=0.1, variance=1, nugget=0.1),
-    )
-    y, whitener = (
-        gw.simulate(coords, covariance, random_state=0, n_jobs=n_jobs),
-        gw.Whitener(coords, covariance, n_jobs=n_jobs),
-    )
+    coords = rng.random((25_000, 2))
+    covariance = gw.Exponential(length_scale=0.1, variance=1, nugget=0.1)
+    y = gw.simulate(coords, covariance, random_state=0, n_jobs=n_jobs)
+    whitener = gw.Whitener(coords, covariance, n_jobs=n_jobs)
     model = gw.Kriging(covariance=gw.Matern(), n_jobs=n_jobs).fit(coords, y)
     pairs = gw.variogram(coords[:3_000], y[:3_000], n_jobs=n_jobs).semivariance
     return np.hstack(
@@ -100,10 +96,8 @@ def test_thread_limits_are_respected():
 
 def test_one_whitener_is_shared_between_threads(rng, covariance):
     coords = rng.random((30_000, 2))
-    whitener, expected = (
-        gw.Whitener(coords, covariance),
-        gw.Whitener(coords, covariance).at(coords + 0.1).weights,
-    )
+    whitener = gw.Whitener(coords, covariance)
+    expected = gw.Whitener(coords, covariance).at(coords + 0.1).weights
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(lambda _: whitener.at(coords + 0.1).weights, range(4)):
             assert_array_equal(found, expected)
@@ -141,16 +135,12 @@ def test_older_processors_agree(cpu, name):
 @pytest.mark.parametrize("kind", ["kriging", "regressor"])
 def test_searches_and_copies_work(rng, covariance, kind, n):
     X = rng.random((n, 3))
-    y, grid = (
-        gw.simulate(X[:, :2], covariance, random_state=0),
-        {"covariance__length_scale": [1e-4, 0.25]},
-    )
+    y = gw.simulate(X[:, :2], covariance, random_state=0)
+    grid = {"covariance__length_scale": [1e-4, 0.25]}
     model = gw.Kriging(coords=[0, 1], covariance=covariance)
     if kind == "regressor":
-        model, grid = (
-            gw.SpatialRegressor(Ridge(), covariance=covariance),
-            grid | {"estimator__alpha": [0.1, 1]},
-        )
+        model = gw.SpatialRegressor(Ridge(), covariance=covariance)
+        grid = grid | {"estimator__alpha": [0.1, 1]}
     search = GridSearchCV(model, grid, cv=2, n_jobs=2, error_score="raise").fit(X, y)
     assert n == 12 or search.best_params_["covariance__length_scale"] == 0.25
     best, stream = search.best_estimator_, io.BytesIO()

@@ -142,3 +142,20 @@ def test_the_theta_form_converts():
     assert_allclose(
         gw.Gaussian(length_scale=(2 * 0.7) ** -0.5).correlation(LAGS), np.exp(-0.7 * LAGS**2)
     )
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (gw.Exponential(length_scale=2), [0.860707976425, 0.576949810380, 0.234570288094]),
+        (gw.Gaussian(length_scale=2 / 2**0.5), [0.977751237193, 0.738968488259, 0.122150669540]),
+        (
+            gw.Matern(length_scale=2 * 1.6**0.5, smoothness=0.8),
+            [0.949808624706, 0.738837372003, 0.359991249541],
+        ),
+        (gw.Spherical(length_scale=2), [0.7766875, 0.2581875, 0]),
+    ],
+)
+def test_gstat_parameters_convert(ours, theirs):
+    """From gstat 2.1.6: variogramLine of vgm(1, family, range=2, kappa=0.8), as covariances."""
+    assert_allclose(ours.correlation(LAGS), theirs, atol=1e-11)

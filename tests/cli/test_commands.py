@@ -83,11 +83,9 @@ def test_the_round_trip_through_files_equals_the_regressor(cli, table, covarianc
     new.to_csv("new.csv", index=False)
     cli(f"whiten train.csv --target z {given} -o white.csv")
     cli("whiten new.csv --recipe white.recipe.json -o new_white.parquet")
-    white, new_white, names = (
-        pd.read_csv("white.csv"),
-        pd.read_parquet("new_white.parquet"),
-        ["rain", "intercept"],
-    )
+    white = pd.read_csv("white.csv")
+    new_white = pd.read_parquet("new_white.parquet")
+    names = ["rain", "intercept"]
     learner = LinearRegression().fit(white[names], white.z)
     new_white["prediction"] = learner.predict(new_white[names].fillna(0))
     new_white.to_csv("guesses.csv", index=False)
@@ -108,7 +106,7 @@ def test_the_round_trip_through_files_equals_the_regressor(cli, table, covarianc
         "recorrelate train2.csv --column z --sites new.csv --recipe white.recipe.json -o o.csv",
         fails=table.to_csv("train2.csv") is None,
     )
-    train.assign(z=train.z + 1).to_csv("train.csv", index=False)
+    train.assign(x=train.x + 1).to_csv("train.csv", index=False)
     assert "has changed" in cli(
         "recorrelate guesses.csv --recipe white.recipe.json -o out.csv", fails=True
     )

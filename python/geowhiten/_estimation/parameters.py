@@ -139,11 +139,9 @@ class Parameters:
         if nugget is None:
             nugget = values["nugget", 0] * self._nugget_unit(*parts)
         for part in parts:
-            part.nugget, part.anisotropy, part.geographic = (
-                nugget,
-                anisotropy,
-                self.space.geographic,
-            )
+            part.nugget = nugget
+            part.anisotropy = anisotropy
+            part.geographic = self.space.geographic
         return parts[0] if len(parts) == 1 else Sum(*parts)
 
     def derivatives(self, vector: Reals, covariance: Covariance) -> tuple[list[Derivative], Reals]:

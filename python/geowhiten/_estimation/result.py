@@ -108,7 +108,8 @@ class CovarianceFit:
         covariance, errors = self.covariance, self.standard_errors
         rows = [("", "estimate", "std. error")]
         for name, value in covariance.values().items():
-            missing = "on a bound" if name in self.at_bounds else "fixed"
+            given = self.spatial_signal or any(part.variance for part in covariance.parts)
+            missing = "on a bound" if name in self.at_bounds else "fixed" if given else "no signal"
             rows.append((name, show(value), show(errors[name], 2) if name in errors else missing))
         trend = zip(
             ["intercept", *self.feature_names],

@@ -101,10 +101,8 @@ class Survey:
         """Order the sites in this metric, unless it is near the one in use. True if it was not."""
         if self._ordering is not None:
             plain = np.eye(len(metric))
-            isotropic, was_isotropic = (
-                (metric == plain).all(),
-                (self._ordering.metric == plain).all(),
-            )
+            isotropic = (metric == plain).all()
+            was_isotropic = (self._ordering.metric == plain).all()
             near = np.linalg.cond(metric @ np.linalg.inv(self._ordering.metric)) < 1.3
             if near and (was_isotropic or not isotropic):
                 return False
@@ -125,10 +123,8 @@ class Survey:
                 ranks = np.flatnonzero(np.random.default_rng(self.seed).random(n) < chance)
                 ranks = ranks[np.argsort(self.ordering.slots[ranks])]
                 slots = self.ordering.slots[ranks]
-                graph, importance = (
-                    Graph(graph.rows[slots], graph.neighbors[slots]),
-                    1 / chance[ranks],
-                )
+                graph = Graph(graph.rows[slots], graph.neighbors[slots])
+                importance = 1 / chance[ranks]
                 importance *= n / importance.sum()
             data = self.sites, self.columns, self.noise
             self._samples[size] = Sample(*data, graph, importance, self.threads)

@@ -55,10 +55,8 @@ class Columns:
                 and not _is_row_label(source.names[i])
                 and source.numbers.is_numeric(rows.column(i))
             ]
-        crs, names = (
-            same_crs(source.crs if coords == source.geometry else None, roles.crs),
-            source.names,
-        )
+        crs = same_crs(source.crs if coords == source.geometry else None, roles.crs)
+        names = source.names
         given: Geographic = "auto" if roles.geographic is None else roles.geographic
         given = is_geographic(crs) if crs and given == "auto" else given
         geographic = decide_geographic(given, recorded, [names[i] for i in coords])

@@ -13,6 +13,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def say_written(output: object, rows: int, empty: int) -> None:
+    say(f"Wrote {rows:,} rows to {output}")
+    if empty:
+        say(f"{empty:,} lack coordinates or another value that is needed, and are left empty.")
+
+
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int | None, str], None]]:
     """A function (done, total, label) that moves a bar, which only a terminal shows."""

@@ -59,13 +59,13 @@ class Local:
         from ..fitting import fit_covariance
 
         values = self.part.centred(recipe.means)
-        options = {
+        options: dict[str, Any] = {
             "covariance": template,
             "n_neighbors": recipe.neighbors,
             "geographic": recipe.geographic,
         }
         with naming_file_rows(self.part.rows):
-            return fit_covariance(self.part.coords, values[:, -2], values[:, :-2], **options)  # type: ignore[arg-type]
+            return fit_covariance(self.part.coords, values[:, -2], values[:, :-2], **options)
 
     def whiten_training(self, recipe: Recipe, output: Path) -> tuple[int, int]:
         white = self._whitener(recipe).whiten(self.part.centred(recipe.means))

@@ -47,15 +47,8 @@ def fit(
         save(model, files.enter_context(replacing(output)))
         if report:
             scores = _validate_for_report(data, modelling, notes)
-            _write_report(
-                files.enter_context(replacing(report)),
-                table.name,
-                data,
-                modelling,
-                model,
-                scores,
-                notes,
-            )
+            scratch = files.enter_context(replacing(report))
+            _write_report(scratch, table.name, data, modelling, model, scores, notes)
     say(f"Wrote {output}" + (f" and {report}" if report else ""))
 
 
@@ -78,12 +71,9 @@ def demo(report: Path) -> None:
     check_outputs([report], [])
     X = pd.DataFrame(np.random.default_rng(0).random((4_000, 4)) * [100, 100, 1, 1])
     X.columns = ["x", "y", "rain", "slope"]
-    field = simulate(
-        X[["x", "y"]], Exponential(length_scale=15, variance=9, nugget=0.25), random_state=0
-    )
-    data = Data(
-        X, (3 * np.sin(6 * X.rain) + 4 * X.slope**2 + field).rename("yield"), ["x", "y"], False
-    )
+    field = Exponential(length_scale=15, variance=9, nugget=0.25)
+    y = 3 * np.sin(6 * X.rain) + 4 * X.slope**2 + simulate(X[["x", "y"]], field, random_state=0)
+    data = Data(X, y.rename("yield"), ["x", "y"], geographic=False)
     say("Simulated 4,000 sites with two features, a spatial field and noise.")
     train, test = map(data.take, _splits(data, 5, 5)[0])
     with progress("Fitting") as step:
@@ -99,10 +89,8 @@ def _read(
     table: Path, reading: Reading, roles: Roles, modelling: Modelling
 ) -> tuple[Data, str | None, list[str]]:
     """The usable rows, indexed by their places in the file; their CRS; and notes on the rest."""
-    recorded, kriging = (
-        as_template(parse_covariance(modelling.covariance))[1],
-        modelling.learner == "kriging",
-    )
+    recorded = as_template(parse_covariance(modelling.covariance))[1]
+    kriging = modelling.learner == "kriging"
     source = Source(table, reading)
     rows = source.read()
     columns = Columns.choose(source, rows, roles, recorded, all_numeric=not kriging)
@@ -113,31 +101,21 @@ def _read(
     y = pd.Series(source.matrix(rows, [columns.target])[:, 0], name=source.names[columns.target])
     coords = list(X.columns[: len(columns.coords)])
     usable = y.notna() & (X if kriging else X[coords]).notna().all(axis=1)
-    lacking = (
-        "a target, a feature or coordinates"
-        if kriging and columns.features
-        else "a target or coordinates"
-    )
+    lacking = "a target or coordinates" + ", or a feature," * bool(kriging and columns.features)
     note = f"{len(y) - usable.sum():,} of {len(y):,} rows lack {lacking} and are left out."
     if not usable.any():
         raise ValueError(f"There is nothing to fit: {note}")
     say(f"Rows: {len(y):,}" if usable.all() else note)
-    return (
-        Data(X[usable], y[usable], coords, columns.geographic),
-        columns.crs,
-        [] if usable.all() else [note],
-    )
+    data = Data(X[usable], y[usable], coords, columns.geographic)
+    return data, columns.crs, [] if usable.all() else [note]
 
 
 def _splits(
     data: Data, folds: int, block_size: float | None = None
 ) -> list[tuple[Indices, Indices]]:
     size: Any = "auto" if block_size is None else block_size
-    return list(
-        BlockKFold(folds, coords=data.coords, block_size=size, geographic=data.geographic).split(
-            data.X
-        )
-    )
+    splitter = BlockKFold(folds, coords=data.coords, block_size=size, geographic=data.geographic)
+    return list(splitter.split(data.X))
 
 
 def _validate_for_report(
@@ -162,20 +140,15 @@ def _write_report(path: Path, *content: Any) -> None:
 
 def _describe(model: Any) -> str:
     weights = ", ".join(f"{name} {weight:.2f}" for name, weight in model.method_weights_.items())
-    moran = "Moran's I of the residuals: {:.3f} before whitening, {:.3f} after".format(
-        *model.morans_i_
-    )
-    return "\n".join(
-        [f"Covariance: {model.covariance_}", f"Weights: {weights}", moran, *model.notes_]
-    )
+    before, after = model.morans_i_
+    moran = f"Moran's I of the residuals: {before:.3f} before whitening, {after:.3f} after"
+    lines = [f"Covariance: {model.covariance_}", f"Weights: {weights}", moran]
+    return "\n".join(lines + model.notes_)
 
 
 def _tabulate(scores: dict[str, dict[str, float]]) -> str:
     lines = [f"{'Held-out blocks':<30}{'RMSE':>11}{'MAE':>11}{'R2':>8}"]
-    lines += [
-        "{:<30}{rmse:>11.4g}{mae:>11.4g}{r2:>8.3f}".format(LABELS[name], **row)
-        for name, row in scores.items()
-    ]
-    return "\n".join(
-        [*lines, f"The spatial model's 90% intervals cover {scores['spatial']['coverage_90']:.1%}."]
-    )
+    for name, row in scores.items():
+        lines.append(f"{LABELS[name]:<30}{row['rmse']:>11.4g}{row['mae']:>11.4g}{row['r2']:>8.3f}")
+    lines.append(f"The spatial 90% intervals cover {scores['spatial']['coverage_90']:.1%}.")
+    return "\n".join(lines)

@@ -69,25 +69,21 @@ def cross_validate(
     folds, results = list(splits), []
     for number, (train, test) in enumerate(folds):
         on_step(number, len(folds), "folds")
-        results.append(
-            held_out(
-                data.take(train), data.take(test), modelling, fit_model(data.take(train), modelling)
-            )
-        )
+        known = data.take(train)
+        results.append(held_out(known, data.take(test), modelling, fit_model(known, modelling)))
     return score(np.hstack(results))
 
 
 def held_out(train: Data, test: Data, modelling: Modelling, model: Any) -> Reals:
     """As rows: the truth, each of LABELS' predictions, and the model's 90% interval."""
-    plain = []
-    for names in (list(train.X.columns.drop(train.coords)), list(train.X.columns)):
-        if names:
-            learner = fit_learner(
-                _learner(modelling.learner, train.X), train.X[names], train.y.to_numpy(), 0
-            )
-        plain.append(
-            learner.predict(test.X[names]) if names else np.full(len(test.y), train.y.mean())
-        )
+
+    def plain_prediction(names: list[str]) -> Any:
+        if not names:
+            return np.full(len(test.y), train.y.mean())
+        learner = _learner(modelling.learner, train.X)
+        return fit_learner(learner, train.X[names], train.y.to_numpy(), 0).predict(test.X[names])
+
+    plain = map(plain_prediction, [list(train.X.columns.drop(train.coords)), list(train.X)])
     mean, _, lower, upper = model._summarize(test.X, 0.9)
     return np.array([test.y, *plain, mean, lower, upper])
 

@@ -11,11 +11,12 @@ import pandas as pd
 
 from .._checks import as_level
 from .._files import replacing
+from .._geometry import Space
 from .._grid import predict_on_grid
 from .._threads import count_threads
 from ..storage import load
 from .columns import match_coords, require_kind, same_crs
-from .console import naming_file_rows, say
+from .console import naming_file_rows, say, say_written
 from .engines import choose_engine
 from .options import Reading
 from .reading import Source
@@ -37,49 +38,29 @@ def predict(
     scheduler: str | None,
 ) -> None:
     check_outputs([output], [path, table])
-    engine, model, source = (
-        choose_engine(scheduler, output),
-        _load(path, trust),
-        Source(table, reading),
-    )
+    engine, model = choose_engine(scheduler, output), _load(path, trust)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{path} was fitted without column names; fit it on a DataFrame.")
-    added = [prefix + name for name in ADDED]
+    source, added = Source(table, reading), [prefix + name for name in ADDED]
     if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
-        raise ValueError(
-            f"{table} already has a column {clash[0]!r}; set --prefix for the new ones."
-        )
-
-    space, names = _space(model), list(model.feature_names_in_)
-    crs = same_crs(getattr(model, "crs_", None), crs)
-    require_kind(crs, space.geographic)
-    ordered = [model.coords_[column] for column in space.columns]
-    found = dict(
-        zip(ordered, match_coords(source, coords, ordered, space.geographic, crs), strict=True)
-    )
-    positions = {name: found[name] if name in found else source.find(name) for name in names}
-    layout = getattr(model, "_layout", None)  # kriging needs a number in every column
-    text = [
-        positions[name]
-        for i, name in enumerate(names)
-        if layout and i not in layout.coords + layout.numeric
-    ]
+        raise ValueError(f"{table} already has a column {clash[0]!r}; set --prefix.")
+    positions = _find_columns(model, source, coords, crs)
     retyped = source.retyped(list(positions.values()), delimiter_of(output))
-    job = _Job(
-        model,
-        source,
-        positions,
-        text,
-        model.coords_ if layout else names,
-        retyped,
-        added,
-        as_level(level),
-    )
-    rows, empty = engine.transform(source, job, output)
-    say(
-        f"Wrote {rows:,} rows to {output}"
-        + f"; {empty:,} lack what the model needs, and are empty" * (empty > 0)
-    )
+    job = _Job(model, source, positions, retyped, added, as_level(level))
+    say_written(output, *engine.transform(source, job, output))
+
+
+def _find_columns(
+    model: Any, source: Source, coords: str | None, crs: str | None
+) -> dict[str, int]:
+    """Where the source has each of the model's columns."""
+    space, crs = _space_and_crs(model, crs)
+    ordered = [model.coords_[column] for column in space.columns]
+    found = match_coords(source, coords, ordered, space.geographic, crs)
+    return {
+        name: found[ordered.index(name)] if name in ordered else source.find(name)
+        for name in model.feature_names_in_
+    }
 
 
 @dataclass(frozen=True)
@@ -87,24 +68,24 @@ class _Job:
     model: Any
     source: Source
     positions: dict[str, int]  # of the model's columns
-    text: list[int]
-    needed: list[str]
     retyped: list[int]
     added: list[str]
     level: float
 
     def __call__(self, batch: Any, first_row: int) -> tuple[Any, int]:
-        X = self.source.frame(batch, self.positions, self.text, first_row)
-        rows, results = (
-            np.flatnonzero(X[self.needed].notna().all(axis=1)),
-            np.full((4, len(X)), np.nan),
-        )
+        needed, text = list(self.positions), []  # kriging needs a number in every column
+        if layout := getattr(self.model, "_layout", None):
+            needed, numeric = self.model.coords_, layout.coords + layout.numeric
+            text = [found for i, found in enumerate(self.positions.values()) if i not in numeric]
+        X = self.source.frame(batch, self.positions, text, first_row)
+        rows, results = np.flatnonzero(X[needed].notna().all(axis=1)), np.full((4, len(X)), np.nan)
         with naming_file_rows(first_row + rows):
             results[:, rows] = self.model._summarize(X.iloc[rows], self.level)
+        numbers = {*self.retyped} - {*text}
         columns: dict[int | str, Any] = {
-            i: X[name].to_numpy()
-            for name, i in self.positions.items()
-            if i in self.retyped and i not in self.text
+            position: X[name].to_numpy()
+            for name, position in self.positions.items()
+            if position in numbers
         }
         columns.update(zip(self.added, results, strict=True))
         return with_numbers(batch, columns), len(X) - len(rows)
@@ -127,8 +108,7 @@ def write_map(
         raise ValueError(
             "The model needs features, which a grid lacks. Predict a table, or use kriging."
         )
-    space, crs = _space(model), same_crs(getattr(model, "crs_", None), crs)
-    require_kind(crs, space.geographic)
+    space, crs = _space_and_crs(model, crs)
     try:
         edges = None if bounds is None else [float(edge) for edge in bounds.split(",")]
     except ValueError:
@@ -137,27 +117,17 @@ def write_map(
     def predict_cells(points: Any) -> Any:
         if space.names is None:
             return model.predict(points[:, np.argsort(model.coords_)], return_std=True)
-        return model.predict(
-            pd.DataFrame(points, columns=space.names)[model.feature_names_in_], return_std=True
-        )
+        table = pd.DataFrame(points, columns=space.names)
+        return model.predict(table[model.feature_names_in_], return_std=True)
 
-    grid = predict_on_grid(
-        predict_cells,
-        space,
-        model._coords,
-        resolution,
-        edges,
-        max_distance,
-        crs,
-        count_threads(None),
-    )
+    layout = resolution, edges, max_distance, crs
+    grid = predict_on_grid(predict_cells, space, model._coords, *layout, count_threads(None))
     with replacing(output) as scratch:
         write_geotiff(grid, scratch)
     height, width = grid["mean"].shape
-    say(
-        f"Wrote {width:,} x {height:,} cells to {output}"
-        + "; it has no CRS, which --crs sets" * ("crs" not in grid.attrs)
-    )
+    say(f"Wrote {width:,} x {height:,} cells to {output}")
+    if "crs" not in grid.attrs:
+        say("It has no reference system; --crs sets one.")
 
 
 def _load(path: Path, trust: list[str] | None) -> Any:
@@ -167,5 +137,8 @@ def _load(path: Path, trust: list[str] | None) -> Any:
     return model
 
 
-def _space(model: Any) -> Any:
-    return model._layout.space if hasattr(model, "_layout") else model._field.data.space
+def _space_and_crs(model: Any, given: str | None) -> tuple[Space, str | None]:
+    space = model._layout.space if hasattr(model, "_layout") else model._field.data.space
+    crs = same_crs(getattr(model, "crs_", None), given)
+    require_kind(crs, space.geographic)
+    return space, crs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class Recipe:
     features: list[str]
     target: str
     rows: int
+    centre: list[float]  # the mean coordinates; with `rows` and `means`, it reveals a changed table
     means: list[float]  # of the features, then the target
     geographic: bool
     crs: str | None
@@ -63,8 +65,9 @@ class Part(NamedTuple):
     values: Reals  # NaN where missing
 
     def totals(self) -> Reals:
-        """(2, columns) The count and the sum of the values that are present."""
-        return np.transpose([((~np.isnan(each)).sum(), np.nansum(each)) for each in self.values.T])
+        """(2, columns) The count and the sum of what is present, coordinates first."""
+        columns = [*self.coords.T, *self.values.T]
+        return np.transpose([((~np.isnan(each)).sum(), np.nansum(each)) for each in columns])
 
     def centred(self, means: list[float]) -> Reals:
         """With a missing value as its column's mean, and then a column of ones."""
@@ -80,7 +83,7 @@ class Selection:
 
     source: Source
     coords: list[int]
-    values: list[int | None]  # None for a target that new rows do not have
+    values: Sequence[int | None]  # None for a target that new rows do not have
     retyped: list[int]
     training: bool = False
     recorrelates: bool = False

@@ -60,10 +60,8 @@ def _in_words(covariance: Covariance) -> Iterator[str]:
     if not variance:
         yield "Nearby rows are no more alike than distant ones, once the features are allowed for."
         return
-    unit, share = (
-        "km" if covariance.geographic else "units",
-        variance / (variance + (covariance.nugget or 0)),
-    )
+    unit = "km" if covariance.geographic else "units"
+    share = variance / (variance + (covariance.nugget or 0))
     yield f"Of the variation that the features leave, {share:.0%} is spatial. The rest is noise."
     reach = float(f"{covariance.practical_range:.3g}")
     yield f"Rows are correlated up to about {reach:,g} {unit} apart."

@@ -12,7 +12,7 @@ from .._checks import as_neighbor_count
 from .._files import replacing
 from ..covariances import as_template
 from .columns import Columns, match_coords
-from .console import say
+from .console import say, say_written
 from .covariance_text import exact_text, parse_covariance
 from .engines import choose_engine
 from .options import Reading, Roles
@@ -35,25 +35,29 @@ def whiten_training(
     template, recorded = as_template(parse_covariance(covariance))
     count = as_neighbor_count(30 if neighbors is None else neighbors)
     engine, source = choose_engine(scheduler, output), Source(table, reading)
-    columns = Columns.choose(
-        source,
-        source.head if scheduler else source.read(),
-        roles,
-        recorded,
-        all_numeric=True,
-    )
+    seen = source.head if scheduler else source.read()
+    columns = Columns.choose(source, seen, roles, recorded, all_numeric=True)
     _require_no_intercept(source)
-    values = [*columns.features, columns.target]
     retyped = source.retyped(columns.coords, delimiter_of(output))
-    rows, means = _load(
-        engine, Selection(source, columns.coords, [*values], retyped, training=True)
+    training = Selection(
+        source, columns.coords, [*columns.features, columns.target], retyped, training=True
     )
-
-    coords, (*features, target) = (
-        [source.names[i] for i in among] for among in (columns.coords, values)
+    rows, centre, means = _load(engine, training)
+    features, target = [source.names[i] for i in columns.features], source.names[columns.target]
+    recipe = Recipe(
+        table=str(table),
+        reading=asdict(reading),
+        coords=[source.names[i] for i in columns.coords],
+        features=features,
+        target=target,
+        rows=rows,
+        centre=centre,
+        means=means,
+        geographic=columns.geographic,
+        crs=columns.crs,
+        neighbors=count,
+        covariance=None,
     )
-    settings = columns.geographic, columns.crs, count, None
-    recipe = Recipe(str(table), asdict(reading), coords, features, target, rows, means, *settings)
     if template is None or template.unknowns():
         print(fit := replace(engine.fit(recipe, template), feature_names=features))
         template = fit.covariance
@@ -79,15 +83,8 @@ def whiten_new(
     check_outputs([output], [table, path, Path(recipe.table)])
     _require_no_intercept(source)
     target = source.find(recipe.target) if source.has(recipe.target) else None
-    _transform(
-        recipe,
-        source,
-        coords,
-        [*map(source.find, recipe.features), target],
-        output,
-        scheduler,
-        False,
-    )
+    values = [*map(source.find, recipe.features), target]
+    _transform(recipe, source, coords, values, output, scheduler, back=False)
 
 
 def recorrelate(
@@ -107,7 +104,7 @@ def recorrelate(
             raise ValueError("With --scheduler, the predictions' table must hold the coordinates.")
         values = source.matrix(source.read(), [source.find(column)])[:, 0]
         source = Extended(sites, reading, column, values)
-    _transform(recipe, source, coords, [source.find(column)], output, scheduler, True)
+    _transform(recipe, source, coords, [source.find(column)], output, scheduler, back=True)
 
 
 def _transform(
@@ -121,38 +118,30 @@ def _transform(
 ) -> None:
     engine = choose_engine(scheduler, output)
     positions = match_coords(source, coords, recipe.coords, recipe.geographic, recipe.crs)
-    training = Source(Path(recipe.table), Reading(**recipe.reading))
-    known = [*map(training.find, [*recipe.features, recipe.target])]
-    rows, means = _load(
-        engine,
-        Selection(training, [*map(training.find, recipe.coords)], [*known], [], training=True),
-    )
-    if rows != recipe.rows or not np.allclose(
-        means, recipe.means, 1e-9, 1e-12 * np.abs(means).max() + 1e-14
-    ):
-        raise ValueError(
-            f"{recipe.table} has changed since the recipe was written; whiten it again."
-        )
-    new = Selection(
-        source,
-        positions,
-        values,
-        source.retyped(positions, delimiter_of(output)),
-        recorrelates=back,
-    )
-    written, empty = engine.transform_new(recipe, new, output)
-    say(
-        f"Wrote {written:,} rows to {output}"
-        + f"; {empty:,} lack what is needed, and are empty" * (empty > 0)
-    )
+    retyped = source.retyped(positions, delimiter_of(output))
+    new = Selection(source, positions, values, retyped, recorrelates=back)
+    _load_again(engine, recipe)
+    say_written(output, *engine.transform_new(recipe, new, output))
 
 
-def _load(engine: Any, training: Selection) -> tuple[int, list[float]]:
-    """The number of usable rows, and the means of their features and target."""
+def _load(engine: Any, training: Selection) -> tuple[int, list[float], list[float]]:
+    """The number of usable rows, the means of their coordinates, and those of their values."""
     counts, sums = engine.load_training(training)
     if not counts[-1]:
         raise ValueError(f"{training.source.path} has no row with a target and coordinates.")
-    return int(counts[-1]), (sums / counts.clip(1)).tolist()
+    means, first = (sums / counts.clip(1)).tolist(), len(training.coords)
+    return int(counts[-1]), means[:first], means[first:]
+
+
+def _load_again(engine: Any, recipe: Recipe) -> None:
+    source = Source(Path(recipe.table), Reading(**recipe.reading))
+    coords = [source.find(name) for name in recipe.coords]
+    values = [source.find(name) for name in [*recipe.features, recipe.target]]
+    rows, centre, means = _load(engine, Selection(source, coords, values, [], training=True))
+    if rows != recipe.rows or not np.allclose(
+        centre + means, recipe.centre + recipe.means, 1e-9, 1e-9
+    ):
+        raise ValueError(f"{recipe.table} has changed since it was whitened; whiten it again.")
 
 
 def _require_no_intercept(source: Source) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +25,8 @@ def client() -> Any:
 
 
 def connect(address: str | None) -> Any:
-    local = {"threads_per_worker": 1, "dashboard_address": None}
+    # Errors reach the caller anyway, and the log would bury them under every shuffle.
+    local = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": logging.CRITICAL}
     _started[:] = [distributed.Client(address) if address else distributed.Client(**local)]
     return _started[0]
 

@@ -45,10 +45,8 @@ def fit_covariance(
     """`geowhiten.fit_covariance` for columns of a Dask DataFrame, given by name."""
     template, recorded = as_template(covariance)
     count, seed = as_neighbor_count(n_neighbors), as_seed(random_state)
-    size, names = (
-        as_count(tile_rows, "tile_rows"),
-        [features] if isinstance(features, str) else list(features),
-    )
+    size = as_count(tile_rows, "tile_rows")
+    names = [features] if isinstance(features, str) else list(features)
     data = read_training(table, coords, [*names, y], geographic, recorded, seed)
     _, sites, values = _pilot_rows(data, seed)
     few = Observations(data.space, sites, values[:, -1], values[:, :-1], NOTHING)

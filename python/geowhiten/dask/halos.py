@@ -105,11 +105,9 @@ def _draft(block: Block, tile: int, tiling: Tiling, n_neighbors: int) -> _Draft:
     (rows, neighbors), n = ordering.graph, len(block.ids)
     if lacking := n_neighbors - neighbors.shape[1]:
         neighbors = np.pad(neighbors, [(0, 0), (0, lacking)], constant_values=-1)
-    order, points, ends = (
-        rows[ordering.slots],
-        tiling.points(block.sites),
-        np.empty((2, n), np.int32),
-    )
+    order = rows[ordering.slots]
+    points = tiling.points(block.sites)
+    ends = np.empty((2, n), np.int32)
     ends[0, rows], ends[1, rows] = neighbors[:, 0], neighbors[:, -1]
     spacing, turn = _distances(points, ends[0]), np.empty(n, np.int64)
     spacing[order] = np.minimum.accumulate(spacing[order])  # rounding must not undo the order

@@ -84,10 +84,8 @@ class Whitener:
         return [self._table.columns.index(name) for name in names]
 
     def _transform(self, method: str, table: Any, columns: list[str], sources: list[str]) -> Any:
-        positions, same_space = (
-            self._positions(sources),
-            functools.partial(_check, self._table.space),
-        )
+        positions = self._positions(sources)
+        same_space = functools.partial(_check, self._table.space)
         new = Partitions(table, self._table.coords, columns, same_space)
         settings = self._tiling, self._kernel, self.n_neighbors, method, positions
         return new.restore(transform_tiles(self._blocks, self._tiling.distribute(new), *settings))

@@ -18,10 +18,9 @@ from .. import _frames
 from .._checks import Reals, Table, as_level, as_neighbor_count, as_noise
 from .._estimation.fit import Observations
 from .._field import chunks
-from .._geometry import Geographic, stretched
+from .._geometry import Geographic
 from .._threads import count_threads
 from ..covariances import Covariance, as_template
-from ..diagnostics import moran_at_sites
 from ..simulation import RandomState, as_seed
 from .calibration import Calibration
 from .layout import Layout
@@ -37,6 +36,10 @@ STEPS = {
     "backfit": 1 + ROUNDS * (FOLDS + 1),
     "whiten": 2,
 }
+
+
+# The members, heaviest first; their weights; and the first one's residuals, plain and whitened.
+_Fitted = tuple[dict[str, Member], dict[str, float], tuple[Reals, Reals]]
 
 
 class Whiteness(NamedTuple):
@@ -135,42 +138,15 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         self._calibration: Calibration | None = None
         self._deferred: Training | None = None
-        members: dict[str, Member]
-        if self.method == "whiten":
-            member, *residuals = training.whiten_once()
-            members, weights = {"whiten": member}, {"whiten": 1.0}
-            if transform.name:
-                self._calibration = _calibrate(
-                    transform, response, {"whiten": training.whiten()}, weights
-                )
-            else:
-                # Intervals would cost five more fits, so they wait until they are asked for.
-                rows = training.rows.take(np.arange(len(table)))
-                self._deferred = replace(
-                    training, rows=rows, template=member.covariance, announce=_quiet
-                )
-        else:
-            trials = self._try_methods(training)
-            errors = {name: training.data.y - trial.mean for name, trial in trials.items()}
-            weights = weigh(errors) if self.method == "auto" else {"backfit": 1.0}
-            members = {
-                name: trials[name].member
-                for name in sorted(weights, key=lambda name: -weights[name])
-            }
-            self._calibration = _calibrate(transform, response, trials, weights)
-            residuals = list(training.residuals(next(iter(members.values()))))
+        fit = self._fit_whitened if self.method == "whiten" else self._fit_weighed
+        members, weights, residuals = fit(training, transform, response)
 
-        self._layout, self._coords = training.layout, _frames.numbers(table, training.layout.coords)
-        self.notes_ = next(iter(members.values())).notes
+        self._layout = training.layout
+        self._coords = _frames.numbers(table, self._layout.coords)
         self.coords_ = _frames.labels(table, self._layout.coords)
-        self.method_weights_ = {
-            name: weights.get(name, 0.0) for name in ("linear", "whiten", "backfit")
-        }
-        sites = stretched(
-            training.data.sites, training.base.ordering.metric, training.data.sites[0]
-        )
-        tests = moran_at_sites(sites, residuals, 8, training.threads)
-        self.morans_i_ = Whiteness(tests[0].statistic, tests[1].statistic)
+        self.method_weights_ = dict.fromkeys(("linear", "whiten", "backfit"), 0.0) | weights
+        self.notes_ = next(iter(members.values())).notes
+        self.morans_i_ = Whiteness(*training.morans_i(residuals))
         self._members = members
         return self
 
@@ -222,12 +198,39 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         layout = Layout.of(table, coords, space)
         rows, noise = layout.read(table), transform.noise(y, as_noise(noise_variance, len(y)))
         data = Observations(space, rows.sites, transform.forward(y), rows.trend, noise)
-        settings = (
+        return Training(
+            layout,
+            rows,
+            data,
+            clone(self.estimator, safe=False),
+            template,
             as_neighbor_count(self.n_neighbors),
             as_seed(self.random_state),
             count_threads(self.n_jobs),
+            self._announcer(),
         )
-        return Training(layout, rows, data, self.estimator, template, *settings, self._announcer())
+
+    def _fit_whitened(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
+        member, residuals = training.whiten_once()
+        if transform.name:
+            self._calibration = _calibrate_whitening(training, transform, y)
+        else:
+            # Intervals would cost five more fits, so they wait until they are asked for.
+            rows, template = training.rows.take(np.arange(len(y))), member.covariance
+            self._deferred = replace(training, rows=rows, template=template, announce=_quiet)
+        return {"whiten": member}, {"whiten": 1.0}, residuals
+
+    def _fit_weighed(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
+        trials = self._try_methods(training)
+        errors = {name: training.data.y - trial.mean for name, trial in trials.items()}
+        weights = weigh(errors) if self.method == "auto" else {"backfit": 1.0}
+        parts = (
+            (share, trials[name].mean, trials[name].variance) for name, share in weights.items()
+        )
+        self._calibration = Calibration.of(transform, y, *blend(parts))
+        names = sorted(weights, key=lambda name: -weights[name])
+        members = {name: trials[name].member for name in names}
+        return members, weights, training.residuals(members[names[0]])
 
     def _try_methods(self, training: Training) -> dict[str, Trial]:
         trials = {"backfit": training.backfit()}
@@ -243,9 +246,8 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _announcer(self) -> Callable[[str], None]:
         steps, start = itertools.count(), time.monotonic()
-        total = STEPS[self.method] + FOLDS * (
-            self.method == "whiten" and bool(self.response_transform)
-        )
+        calibrates = self.method == "whiten" and bool(self.response_transform)
+        total = STEPS[self.method] + FOLDS * calibrates
 
         def announce(label: str) -> None:
             if callable(self.verbose):
@@ -271,18 +273,16 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _calibrated(self) -> Calibration:
         if (training := getattr(self, "_deferred", None)) is not None:
-            y, trials = training.data.y, {"whiten": replace(training).whiten()}
-            self._calibration = _calibrate(Transform.of(None, y), y, trials, {"whiten": 1.0})
+            y = training.data.y
+            self._calibration = _calibrate_whitening(training, Transform.of(None, y), y)
             self._deferred = None
         assert self._calibration is not None
         return self._calibration
 
 
-def _calibrate(
-    transform: Transform, y: Reals, trials: dict[str, Trial], weights: dict[str, float]
-) -> Calibration:
-    parts = ((weight, trials[name].mean, trials[name].variance) for name, weight in weights.items())
-    return Calibration.of(transform, y, *blend(parts))
+def _calibrate_whitening(training: Training, transform: Transform, y: Reals) -> Calibration:
+    _, mean, variance = training.whiten()
+    return Calibration.of(transform, y, mean, np.sqrt(variance))
 
 
 def _quiet(label: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,8 +12,10 @@ import numpy as np
 from .._checks import Indices, Reals
 from .._estimation.fit import Estimate, Observations, estimate
 from .._field import Field
+from .._geometry import stretched
 from .._operator import Operator, Ordering
 from ..covariances import Covariance
+from ..diagnostics import moran_at_sites
 from .layout import Layout, Rows
 from .learners import fit_learner, mean_prediction
 from .members import Kriged, Member, Whitened
@@ -65,19 +67,18 @@ class Training:
         for label in range(min(FOLDS, n)):
             train, test = np.flatnonzero(labels != label), np.flatnonzero(labels == label)
             sites, metric = self.data.sites[train], self.base.ordering.metric
-            folds.append(
-                Fold(train, test, Ordering.find(sites, metric, self.n_neighbors, self.threads))
-            )
+            ordering = Ordering.find(sites, metric, self.n_neighbors, self.threads)
+            folds.append(Fold(train, test, ordering))
         return folds
 
     def linear(self) -> Trial:
         return self._kriged_trial(self.data, self.base, [])
 
-    def whiten_once(self) -> tuple[Whitened, Reals, Reals]:
+    def whiten_once(self) -> tuple[Whitened, tuple[Reals, Reals]]:
         """The paper's method. Also gives the learner's residuals, re-correlated and white."""
         member, operator, table, target = self._whiten(self.rows, self.data, self.base.ordering)
         white = target - mean_prediction(member.learners, table)
-        return member, operator.recorrelate_in_order(white, self.base.ordering.slots), white
+        return member, (operator.recorrelate_in_order(white, self.base.ordering.slots), white)
 
     def whiten(self) -> Trial:
         members = [
@@ -115,6 +116,10 @@ class Training:
         left = member.residuals()
         operator = self._operator(self.data, self.base.ordering, member.covariance)
         return left, operator.whiten(left, left, self.threads)
+
+    def morans_i(self, columns: Sequence[Reals]) -> list[float]:
+        sites = stretched(self.data.sites, self.base.ordering.metric, self.data.sites[0])
+        return [test.statistic for test in moran_at_sites(sites, columns, 8, self.threads)]
 
     def _backfit_fold(
         self, fold: Fold, covariance: Covariance, residuals: Reals, effect: Reals
@@ -167,10 +172,8 @@ class Training:
                 data.sites[fold.test], data.features[fold.test], True, self.threads
             )
 
-        return Trial(
-            Kriged(self._field(data, found), learners, found.result.notes()),
-            *self._gather(map(held_out, self.folds)),
-        )
+        member = Kriged(self._field(data, found), learners, found.result.notes())
+        return Trial(member, *self._gather(map(held_out, self.folds)))
 
     def _gather(self, parts: Any) -> Reals:
         """The folds' means and variances, put back in row order."""

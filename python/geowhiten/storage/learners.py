@@ -91,14 +91,8 @@ def _walk(root: Any) -> Iterator[tuple[Any, float]]:
         yield item, width
         if isinstance(item, np.ndarray) and item.dtype == object:
             item = item.ravel().tolist()
-        children = (
-            item.values()
-            if isinstance(item, dict)
-            else item
-            if isinstance(item, list | tuple)
-            else state.values()
-        )
-        stack += [(child, width) for child in children]
+        children = item.values() if isinstance(item, dict) else state.values()
+        stack += [(child, width) for child in (item if type(item) in (list, tuple) else children)]
 
 
 def _secure(item: Any, width: float) -> None:
