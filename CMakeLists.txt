@@ -49,7 +49,9 @@ function(add_core name)
   endif()
   if(GEOWHITEN_SANITIZE)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-    target_compile_options(${target} PRIVATE ${sanitizers} -O1 -g1)
+    # Tracking scopes would keep every vector temporary in memory, and the tests would take hours.
+    target_compile_options(${target} PRIVATE ${sanitizers} -O2 -g1
+                                             -fno-sanitize-address-use-after-scope)
     target_link_options(${target} PRIVATE ${sanitizers})
   endif()
   install(TARGETS ${target} DESTINATION geowhiten)
