@@ -7,19 +7,24 @@
 #ifdef _OPENMP
 #include <omp.h>
 #endif
-#if defined(_LIBGOMP_OMP_LOCK_DEFINED) && !defined(_WIN32)
+#ifndef _WIN32
 #include <pthread.h>
-#define GEOWHITEN_LIBGOMP
 #endif
 
 namespace geowhiten {
 namespace {
 
-// libgomp hangs in a forked child unless its pool was released before the fork.
-void release_threads_before_forks() {
-#ifdef GEOWHITEN_LIBGOMP
+bool pool_is_lost = false;
+
+// A forked child would wait for ever on the threads of its parent's pool. libgomp can release them
+// before the fork. libomp's own remedy is turned off by scikit-learn, so that child works alone.
+void prepare_for_forks() {
+#if defined(_LIBGOMP_OMP_LOCK_DEFINED) && !defined(_WIN32)
   [[maybe_unused]] static const int registered =
       pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#elif !defined(_WIN32)
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { pool_is_lost = true; });
 #endif
 }
 
@@ -49,10 +54,10 @@ void parallel_for(const Team& team, Index count, Index block,
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  if (team.threads == 1 || count <= block) {
+  if (team.threads == 1 || count <= block || pool_is_lost) {
     work();
   } else {
-    release_threads_before_forks();
+    prepare_for_forks();
 #ifdef _OPENMP
 #pragma omp parallel num_threads(team.threads)
 #endif

@@ -78,7 +78,8 @@ def gram(a: Reals, b: Reals) -> Reals:
 def _blocks(table: Reals) -> list[slice]:
     # Products this small keep BLAS on one thread. Its pool, once woken, spins for a tenth of a
     # second on the cores that the next call into our core needs.
-    step = max(64, 100_000 // (table.shape[1] + 1) ** 2) if table.shape[1] < 40 else len(table) + 1
+    width = table.shape[1] + 1
+    step = min(max(64, 100_000 // width**2), 4_096) if width <= 40 else len(table) + 1
     return [slice(start, start + step) for start in range(0, len(table), step)]
 
 
