@@ -22,8 +22,10 @@ using namespace geowhiten;
 
 namespace {
 
+// An array that arrived in a buffer, as from Dask, may start at any byte. It is then copied.
+constexpr int aligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 template <class T>
-using Array = py::array_t<T, py::array::c_style>;
+using Array = py::array_t<T, int{py::array::c_style} | aligned>;
 using Reals = Array<double>;
 using Rows = Array<Row>;
 using GraphArrays = std::pair<Rows, Rows>;
@@ -266,7 +268,8 @@ void bind_operator(py::module_& module) {
                                      int threads) {
       const auto values = matrix(value_array), sources = matrix(source_array, any, values.cols());
       const Operator op = operator_of(graph, weights, variance, values.rows(), sources.rows());
-      require(Reals::check_(target), "The output must be a C-ordered float64 array.");
+      require(Reals::check_(target) && target.flags() & aligned,
+              "The output must be an aligned, C-ordered float64 array.");
       Reals out(target);
       matrix(out, values.rows(), values.cols());
       return run(threads, [&, written = matrix_out(out)](const Team& team) {

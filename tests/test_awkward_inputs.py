@@ -156,6 +156,9 @@ CONTAINERS = {
     "big-endian": lambda array, _: array.astype(">f8"),
     "strided": lambda array, _: np.repeat(array, 2, axis=0)[::2],
     "Fortran": lambda array, _: np.asfortranarray(array),
+    "misaligned": lambda array, _: np.frombuffer(b"." + array.tobytes(), offset=1).reshape(
+        array.shape
+    ),
     "lists": lambda array, _: array.tolist(),
     "read-only": read_only,
     "memory-mapped": memory_mapped,
