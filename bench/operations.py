@@ -8,7 +8,7 @@ import gpboost
 import gstools
 import numpy as np
 import pandas as pd
-import xarray  # noqa: F401  (so that predict_grid is not charged for it)
+import xarray
 from esda import Moran
 from libpysal.weights import KNN
 from numpy.testing import assert_allclose
@@ -16,6 +16,8 @@ from sklearn.linear_model import LinearRegression
 
 import geowhiten as gw
 from common import make_sites, run_command
+
+xarray.Dataset({"a": ("x", [0.0])}, {"x": [0]})  # so that predict_grid is not charged its imports
 
 
 class Peer(NamedTuple):

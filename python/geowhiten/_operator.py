@@ -139,34 +139,43 @@ class Operator:
 
     def precision(self, values: Reals, threads: int) -> tuple[Reals, Reals]:
         """Q @ values and the diagonal of Q, for the inverse correlation matrix Q = W'W."""
-        matrix = self.whitening_matrix()
-        diagonal = np.bincount(matrix.indices, matrix.data**2, len(values))
-        return matrix.T @ self.whiten(values, values, threads), np.asarray(diagonal, np.float64)
+        n = len(values)
+        transposed = _sparse(*self._whitening_entries(), n).T  # by slot, which suits the cache
+        product = transposed @ self.whiten(values, values, threads).take(self.graph.rows, axis=0)
+        transposed.data **= 2
+        return product, transposed @ np.ones(n)
 
     def by_row(self, values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """What is held for each slot, in the user's row order."""
-        result = np.empty_like(values)
-        result[self.graph.rows] = values
-        return result
+        slots = np.empty(len(values), np.intp)
+        slots[self.graph.rows] = np.arange(len(values))
+        return values.take(slots, axis=0)
 
     def weight_matrix(self, sources: int) -> csr_array:
         """b as a sparse matrix of targets by sources."""
-        from scipy.sparse import csr_array
-
-        neighbors = self.by_row(self.graph.neighbors)
-        present = neighbors >= 0
-        starts = np.append(0, np.cumsum(present.sum(axis=1)))
-        entries = self.by_row(self.weights)[present], neighbors[present], starts
-        return csr_array(entries, shape=(len(neighbors), sources))
+        return _sparse(self.by_row(self.graph.neighbors), self.by_row(self.weights), sources)
 
     def whitening_matrix(self) -> csr_array:
         """W = (I - b) / sqrt(v), for sources conditioned on each other."""
-        from scipy.sparse import eye_array
+        columns, entries = self._whitening_entries()
+        return _sparse(self.by_row(columns), self.by_row(entries), len(self.variance))
 
-        n = len(self.variance)
-        matrix = eye_array(n, format="csr") - self.weight_matrix(n)
-        matrix.data /= np.repeat(np.sqrt(self.by_row(self.variance)), np.diff(matrix.indptr))
-        return matrix
+    def _whitening_entries(self) -> tuple[Rows, Reals]:
+        entries = np.column_stack([np.full(len(self.variance), -1.0), self.weights])
+        entries /= -np.sqrt(self.variance)[:, None]
+        return np.column_stack(self.graph), entries
+
+
+def _sparse(columns: Rows, entries: Reals, width: int) -> csr_array:
+    """Takes over both arrays, which hold a row of the matrix in each of theirs."""
+    from scipy.sparse import csr_array
+
+    index = np.int32 if columns.size < 2**31 else np.int64
+    starts = np.arange(len(columns) + 1, dtype=index) * columns.shape[1]
+    content = entries.ravel(), columns.clip(0, out=columns).ravel(), starts
+    matrix = csr_array(content, shape=(len(columns), width))
+    matrix.eliminate_zeros()  # the padding
+    return matrix
 
 
 class NotFiniteError(ValueError):
