@@ -44,9 +44,7 @@ def settings(options):
 
 def measure(n, layout, neighbors, label, only):
     with tempfile.TemporaryDirectory() as folder:
-        for name, ours, peer in Case(int(n), layout, int(neighbors), Path(folder)).operations():
-            if only not in name:
-                continue
+        for name, ours, peer in Case(int(n), layout, int(neighbors), Path(folder)).operations(only):
             seconds, result = timed(ours, 0.2)
             peak = (
                 result[1]
@@ -57,6 +55,8 @@ def measure(n, layout, neighbors, label, only):
             )
             beside = ""
             if peer:
+                if peer.reuses:
+                    peer.call()
                 peer_time, theirs = timed(peer.call, 0.2)
                 peer.check(result, theirs)
                 beside = f"{peer_time / seconds:.3g}x {peer.name}"

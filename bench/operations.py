@@ -24,6 +24,7 @@ class Peer(NamedTuple):
     name: str
     call: Callable
     check: Callable  # of our result and the peer's
+    reuses: bool = False  # whether its first call builds what later ones reuse, as ours do
 
 
 class Case:
@@ -47,13 +48,16 @@ class Case:
             anisotropy=layout == "space-time", geographic=layout == "geographic"
         )
 
-    def operations(self):
-        """Yields each one's name, its call, and a Peer or None."""
-        for group in (self.arrays, self.fits, self.estimators, self.diagnostics, self.commands):
-            yield from group()
+    def operations(self, only):
+        """Yields the name, the call and a Peer or None of each whose name holds `only`."""
+        for group in (self.arrays, self.fits, self.estimators, self.diagnostics):
+            yield from (operation for operation in group() if only in operation[0])
+        commands = list(self.commands())
+        if any(only in name for name, *_ in commands):  # each needs the files of the one before
+            yield from commands
 
-    def peer(self, most, *fields):
-        return Peer(*fields) if self.planar and self.n <= most else None
+    def peer(self, most, *fields, reuses=False):
+        return Peer(*fields, reuses) if self.planar and self.n <= most else None
 
     def vecchia(self):
         model = gpboost.GPModel(
@@ -90,6 +94,7 @@ class Case:
             "GPBoost",
             lambda: model().neg_log_likelihood(parameters, self.field),
             self.same_likelihood,
+            reuses=True,
         )
         yield (
             "with_covariance and log_likelihood",
@@ -98,7 +103,10 @@ class Case:
         )
         yield "Whitener, DataFrames", lambda: build(self.table[self.names]).whiten(self.table), None
         peer = Peer(
-            "SciPy", lambda: matrix() @ self.features, functools.partial(assert_allclose, atol=1e-9)
+            "SciPy",
+            lambda: matrix() @ self.features,
+            functools.partial(assert_allclose, atol=1e-9),
+            reuses=True,
         )
         yield "whiten", lambda: whitener.whiten(self.features), peer
         yield "recorrelate", lambda: whitener.recorrelate(self.features), None
@@ -156,7 +164,7 @@ class Case:
         yield (
             "Kriging.predict",
             lambda: model.predict(self.new, return_std=True),
-            self.peer(50_000, "GPBoost", lambda: vecchia().predict(**given), check),
+            self.peer(50_000, "GPBoost", lambda: vecchia().predict(**given), check, reuses=True),
         )
         yield "Kriging.predict_interval", lambda: model.predict_interval(self.new), None
         yield "Kriging.loo", model.loo, None

@@ -37,6 +37,8 @@ def client():
         distributed.Client(cluster) as client,
     ):
         yield client
+        for connection in gw.dask.cluster._started:  # that of the command line
+            connection.close()
 
 
 def make_table(kind, n, seed=0):
