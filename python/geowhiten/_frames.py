@@ -19,7 +19,7 @@ from ._checks import (
     require_finite,
     unmasked,
 )
-from ._geometry import USUAL, Geographic, Space, find_pair
+from ._geometry import Geographic, Space, find_usual_pair
 
 Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
 
@@ -65,9 +65,8 @@ def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[i
         if unnamed and count < unnamed:
             raise ValueError(f"X has {count} feature(s), too few for two coordinates; set coords.")
         return list(range(unnamed or count))
-    for usual in USUAL:
-        if pair := find_pair(names, usual):
-            return pair
+    if pair := find_usual_pair(names):
+        return pair
     raise ValueError(
         f"No columns are named lon/lat, x/y or easting/northing among {names}; set coords."
     )

@@ -33,6 +33,11 @@ def find_pair(names: Sequence[str] | None, usual: Sequence[Sequence[str]]) -> li
     return [found[0][0], found[1][0]] if len(found[0]) == len(found[1]) == 1 else None
 
 
+def find_usual_pair(names: Sequence[str] | None) -> list[int]:
+    """The positions of east and north under the first of the usual spellings, or none."""
+    return next(filter(None, (find_pair(names, usual) for usual in USUAL)), [])
+
+
 @dataclass(frozen=True)
 class Space:
     """How one data set's coordinates are read. New coordinates are read in the same way."""
@@ -65,8 +70,7 @@ class Space:
                 f"{_limits.COORDINATES - 3} more, but coords has {array.shape[1]} columns."
             )
         # With more plain coordinates, the user's order is that of the length scales.
-        usual = USUAL if on_sphere or array.shape[1] == 2 else ()
-        first = next(filter(None, (find_pair(names, pair) for pair in usual)), [])
+        first = find_usual_pair(names) if on_sphere or array.shape[1] == 2 else []
         columns = first + [column for column in range(array.shape[1]) if column not in first]
         sites = array.take(columns, axis=1)
         sites = _to_sphere(sites) if on_sphere else sites

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._extras import needs
-from .._geometry import DEGREES, USUAL, Geographic, decide_geographic, find_pair
+from .._geometry import DEGREES, USUAL, Geographic, decide_geographic, find_pair, find_usual_pair
 from .console import say
 from .options import Roles
 from .reading import Source
@@ -126,10 +126,9 @@ def _find_coords(source: Source, given: str | None) -> list[int]:
     if given is None and source.geometry:
         return source.geometry
     among = list(range(len(source.names))) if given is None else _find_all(source, [given])
-    for usual in USUAL:
-        if pair := find_pair([source.names[position] for position in among], usual):
-            first = [among[place] for place in pair]
-            return first if given is None else first + [i for i in among if i not in first]
+    if pair := find_usual_pair([source.names[position] for position in among]):
+        first = [among[place] for place in pair]
+        return first if given is None else first + [i for i in among if i not in first]
     if given is None:
         raise ValueError(
             f"{source.path} has no one pair of columns named lon/lat, easting/northing or x/y; "

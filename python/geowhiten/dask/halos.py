@@ -135,10 +135,8 @@ def _skeleton(firsts: list[tuple[_Ranked, float]], tiling: Tiling, n_neighbors: 
 def _ask(draft: _Draft, tile: int, skeleton: _Skeleton, tiling: Tiling) -> dict[int, _Ranked]:
     radii, first = draft.radii.copy(), draft.order[: len(skeleton.radii[tile])]
     radii[first] = np.minimum(radii[first], skeleton.radii[tile])
-    questions = {}
-    for other, rows in tiling.reach(tile, tiling.points(draft.ranked.block.sites), radii)[
-        1
-    ].items():
+    points, questions = tiling.points(draft.ranked.block.sites), {}
+    for other, rows in tiling.reach(tile, points, radii).items():
         if (late := draft.ranked.spacing[rows] <= skeleton.finest[other]).any():
             questions[other] = draft.ranked.take(rows[late])
     return questions
@@ -161,9 +159,8 @@ def _relink(
     n_neighbors: int,
 ) -> Tile:
     ranked, (rows, neighbors), n = draft.ranked, draft.graph, len(draft.order)
-    slots = tiling.reach(
-        tile, tiling.points(ranked.block.sites).take(rows, axis=0), draft.radii[rows]
-    )[0]
+    points = tiling.points(ranked.block.sites)
+    slots = tiling.border(tile, points.take(rows, axis=0), draft.radii[rows])
     used = np.zeros(n + 1, bool)  # the last stands for the padding
     used[rows[slots]] = used[neighbors[slots]] = True
     own = np.flatnonzero(used[:n])

@@ -47,7 +47,7 @@ def _ask(
     radii = np.linalg.norm(points - tiling.points(sources.sites[neighbors[:, -1]]), axis=1)
     radii += np.inf if neighbors.shape[1] < n_neighbors else 0
     return {
-        other: new.sites[rows[near]] for other, near in tiling.reach(tile, points, radii)[1].items()
+        other: new.sites[rows[near]] for other, near in tiling.reach(tile, points, radii).items()
     }
 
 

@@ -14,6 +14,7 @@ from .cluster import Task, compute, shared, task
 from .partitions import Block, Partitions, regroup
 
 TILE_ROWS = 250_000
+_SLACK = 1 + 1e-9  # on a radius, so that rounding loses no tie
 
 
 class Tiling:
@@ -43,17 +44,20 @@ class Tiling:
             len(table.columns),
         )
 
-    def reach(self, tile: int, points: Reals, radii: Reals) -> tuple[Indices, dict[int, Indices]]:
-        """The rows whose balls leave the tile, and those of them that reach each other tile."""
+    def border(self, tile: int, points: Reals, radii: Reals) -> Indices:
+        """The rows whose balls leave the tile."""
         low, high = self._boxes[tile]
-        radii = radii * (1 + 1e-9)  # so that rounding loses no tie
-        border = np.flatnonzero(np.minimum(points - low, high - points).min(axis=1) <= radii)
-        points, radii, reached = points[border], radii[border], {}
+        return np.flatnonzero(np.minimum(points - low, high - points).min(axis=1) <= radii * _SLACK)
+
+    def reach(self, tile: int, points: Reals, radii: Reals) -> dict[int, Indices]:
+        """For each other tile, the rows whose balls reach it."""
+        border = self.border(tile, points, radii)
+        points, radii, reached = points[border], radii[border] * _SLACK, {}
         for other, box in enumerate(self._boxes):
             near = np.linalg.norm(points.clip(*box) - points, axis=1) <= radii
             if other != tile and near.any():
                 reached[other] = border[near]
-        return border, reached
+        return reached
 
     def _cut(self, points: Reals, count: int, box: Reals) -> Any:
         """A tile's number, or (axis, edge, lower cuts, upper cuts). No tile is left empty."""
