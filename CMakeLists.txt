@@ -22,7 +22,7 @@ if(GEOWHITEN_OPENMP)
   endif()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm")
   set(x86 ON)
@@ -37,6 +37,7 @@ function(add_core name)
   target_compile_definitions(
     ${target} PRIVATE GEOWHITEN_MODULE=${target} EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE EIGEN_FAST_MATH=0
                       $<$<BOOL:${x86}>:GEOWHITEN_X86>)
+  target_include_directories(${target} PRIVATE cpp)
   target_include_directories(${target} SYSTEM PRIVATE ${NANOFLANN_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE Eigen3::Eigen Threads::Threads)
   if(OpenMP_CXX_FOUND)

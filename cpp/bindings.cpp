@@ -7,15 +7,15 @@
 #include <chrono>
 #include <map>
 
-#include "apply.hpp"
-#include "conditionals.hpp"
-#include "copies.hpp"
-#include "cpu.hpp"
-#include "families.hpp"
-#include "likelihood.hpp"
-#include "neighbors.hpp"
-#include "pairs.hpp"
-#include "table.hpp"
+#include "covariance/families.hpp"
+#include "covariance/table.hpp"
+#include "search/copies.hpp"
+#include "search/neighbors.hpp"
+#include "statistics/pairs.hpp"
+#include "support/cpu.hpp"
+#include "vecchia/apply.hpp"
+#include "vecchia/conditionals.hpp"
+#include "vecchia/likelihood.hpp"
 
 namespace py = pybind11;
 using namespace geowhiten;

@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import geowhiten as gw
 from geowhiten import _core
-from geowhiten._threads import count_threads
+from geowhiten._inputs.threads import count_threads
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 plain_build = pytest.mark.skipif(

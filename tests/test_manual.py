@@ -47,7 +47,7 @@ def test_commands_run(page, data, tmp_path, monkeypatch):
     [
         module.name
         for module in pkgutil.walk_packages(gw.__path__, "geowhiten.")
-        if "._" not in module.name
+        if not module.name.startswith(("geowhiten.__", "geowhiten._core"))
     ],
 )
 def test_docstring_examples_run(name):

@@ -9,43 +9,43 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "BlockKFold": "model_selection",
-    "Covariance": "covariances",
-    "CovarianceFit": "fitting",
-    "Exponential": "families",
-    "Gaussian": "families",
-    "Kriging": "kriging",
-    "Matern": "families",
-    "PoweredExponential": "families",
-    "SpatialRegressor": "regression",
-    "Spherical": "families",
-    "Whitener": "whitener",
-    "fit_covariance": "fitting",
-    "load": "storage",
-    "morans_i": "diagnostics",
-    "save": "storage",
-    "simulate": "simulation",
-    "variogram": "diagnostics",
+    "BlockKFold": "_diagnostics.folds",
+    "Covariance": "_covariance.base",
+    "CovarianceFit": "_inference.fitting",
+    "Exponential": "_covariance.families",
+    "Gaussian": "_covariance.families",
+    "Kriging": "_models.kriging",
+    "Matern": "_covariance.families",
+    "PoweredExponential": "_covariance.families",
+    "SpatialRegressor": "_models.regressor",
+    "Spherical": "_covariance.families",
+    "Whitener": "_vecchia.whitener",
+    "fit_covariance": "_inference.fitting",
+    "load": "_storage",
+    "morans_i": "_diagnostics.moran",
+    "save": "_storage",
+    "simulate": "_vecchia.simulation",
+    "variogram": "_diagnostics.variogram",
 }
 
 if TYPE_CHECKING:
-    from .covariances import Covariance as Covariance
-    from .diagnostics import morans_i as morans_i
-    from .diagnostics import variogram as variogram
-    from .families import Exponential as Exponential
-    from .families import Gaussian as Gaussian
-    from .families import Matern as Matern
-    from .families import PoweredExponential as PoweredExponential
-    from .families import Spherical as Spherical
-    from .fitting import CovarianceFit as CovarianceFit
-    from .fitting import fit_covariance as fit_covariance
-    from .kriging import Kriging as Kriging
-    from .model_selection import BlockKFold as BlockKFold
-    from .regression import SpatialRegressor as SpatialRegressor
-    from .simulation import simulate as simulate
-    from .storage import load as load
-    from .storage import save as save
-    from .whitener import Whitener as Whitener
+    from ._covariance.base import Covariance as Covariance
+    from ._covariance.families import Exponential as Exponential
+    from ._covariance.families import Gaussian as Gaussian
+    from ._covariance.families import Matern as Matern
+    from ._covariance.families import PoweredExponential as PoweredExponential
+    from ._covariance.families import Spherical as Spherical
+    from ._diagnostics.folds import BlockKFold as BlockKFold
+    from ._diagnostics.moran import morans_i as morans_i
+    from ._diagnostics.variogram import variogram as variogram
+    from ._inference.fitting import CovarianceFit as CovarianceFit
+    from ._inference.fitting import fit_covariance as fit_covariance
+    from ._models.kriging import Kriging as Kriging
+    from ._models.regressor import SpatialRegressor as SpatialRegressor
+    from ._storage import load as load
+    from ._storage import save as save
+    from ._vecchia.simulation import simulate as simulate
+    from ._vecchia.whitener import Whitener as Whitener
 else:
     __all__ = list(_HOMES)
 

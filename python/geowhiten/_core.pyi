@@ -2,7 +2,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from ._checks import Reals, Rows
+from ._inputs.checks import Reals, Rows
 
 _Graph: TypeAlias = tuple[Rows, Rows]  # each slot's row, and its neighbours
 # The metric; (formula, variance, length, table) for each component; the nugget.

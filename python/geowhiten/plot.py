@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from . import diagnostics
-from ._checks import Reals, Table, as_reals, as_vector
-from ._extras import needs
-from ._geometry import Geographic, Space, map_coordinates
-from .covariances import Covariance
-from .whitener import Whitener
+from ._covariance.base import Covariance
+from ._diagnostics.variogram import Variogram, correlogram
+from ._geometry.space import Geographic, Space, map_coordinates
+from ._inputs.checks import Reals, Table, as_reals, as_vector
+from ._inputs.extras import needs
+from ._vecchia.whitener import Whitener
 
 with needs("plot"):
     from matplotlib import pyplot
@@ -23,7 +23,7 @@ with needs("plot"):
 if TYPE_CHECKING:
     from xarray import Dataset
 
-    from .kriging import Kriging
+    from ._models.kriging import Kriging
 
 MOST_POINTS = 30_000  # more would only cover each other
 _DRAWINGS: dict[str, tuple[str, dict[str, float]]] = {
@@ -70,9 +70,7 @@ def correlation(
     return _as_graph(axes, _distance(on_sphere), "correlation")
 
 
-def variogram(
-    empirical: diagnostics.Variogram, covariance: Covariance | None = None, *, ax: Any = None
-) -> Any:
+def variogram(empirical: Variogram, covariance: Covariance | None = None, *, ax: Any = None) -> Any:
     """The result of `geowhiten.variogram`, with the model of a complete covariance over it."""
     axes, distances = _axes(ax), np.linspace(0, empirical.distance.max(initial=0), 300)
     axes.plot(empirical.distance, empirical.semivariance, "o", label="data")
@@ -183,7 +181,7 @@ def whitening(
     reach = math.hypot(*np.ptp(sites, axis=0)) / 3 or 1
     edges = np.linspace(0, max(min(1.5 * covariance.practical_range, reach), reach / 20), 16)
     for label, column in {"before": data - data.mean(), "after": white}.items():
-        axes.plot(*diagnostics.correlogram(space, sites, column, edges), "o-", label=label)
+        axes.plot(*correlogram(space, sites, column, edges), "o-", label=label)
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set(xlabel=_distance(space.geographic), ylabel="correlation")
     axes.legend()

@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 
-from .._extras import needs
+from .._inputs.extras import needs
 
 
 def main() -> None:

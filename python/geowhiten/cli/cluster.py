@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from .. import dask as remote  # first, so that a missing extra is named
-from .._checks import Reals
-from .._files import replacing
-from ..covariances import Covariance
+from .._covariance.base import Covariance
+from .._inputs.checks import Reals
+from .._io.files import replacing
 from ..dask.cluster import Task, compute, connect, shared, task
 from ..dask.partitions import from_tasks
 from .engines import Job

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._extras import needs
-from .._geometry import DEGREES, USUAL, Geographic, decide_geographic, find_pair, find_usual_pair
+from .._geometry.space import (
+    DEGREES,
+    USUAL,
+    Geographic,
+    decide_geographic,
+    find_pair,
+    find_usual_pair,
+)
+from .._inputs.extras import needs
 from .console import say
 from .options import Roles
 from .reading import Source

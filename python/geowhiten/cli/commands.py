@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from .. import __version__
-from .._extras import needs
+from .._inputs.extras import needs
 from . import options as o
 from .options import Modelling, Reading, Roles
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..covariances import Covariance, Family
-from ..families import FAMILIES
+from .._covariance.base import Covariance, Family
+from .._covariance.families import FAMILIES
 
 _FAMILIES = {name.lower(): family for name, family in FAMILIES.items()}
 

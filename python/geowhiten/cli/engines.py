@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._checks import Reals
-from .._files import replacing
-from ..covariances import Covariance
-from ..whitener import Whitener
+from .._covariance.base import Covariance
+from .._inputs.checks import Reals
+from .._io.files import replacing
+from .._vecchia.whitener import Whitener
 from .console import naming_file_rows, progress
 from .reading import BATCH_ROWS, Source
 from .recipe import Part, Recipe, Selection
@@ -56,7 +56,7 @@ class Local:
         return self.part.totals()
 
     def fit(self, recipe: Recipe, template: Covariance | None) -> Any:
-        from ..fitting import fit_covariance
+        from .._inference.fitting import fit_covariance
 
         values = self.part.centred(recipe.means)
         options: dict[str, Any] = {

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks import Indices
-from .._files import replacing
-from ..covariances import as_template
-from ..families import Exponential
-from ..kriging import Kriging
-from ..model_selection import BlockKFold
-from ..simulation import simulate
-from ..storage import save
+from .._covariance.base import as_template
+from .._covariance.families import Exponential
+from .._diagnostics.folds import BlockKFold
+from .._inputs.checks import Indices
+from .._io.files import replacing
+from .._models.kriging import Kriging
+from .._storage import save
+from .._vecchia.simulation import simulate
 from .columns import Columns
 from .console import naming_file_rows, progress, say
 from .covariance_text import parse_covariance

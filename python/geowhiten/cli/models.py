@@ -17,10 +17,10 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._checks import Indices, Reals
-from ..kriging import Kriging
-from ..regression import SpatialRegressor
-from ..regression.learners import fit_learner
+from .._inputs.checks import Indices, Reals
+from .._models.kriging import Kriging
+from .._models.learners import fit_learner
+from .._models.regressor import SpatialRegressor
 from .covariance_text import parse_covariance
 from .options import Modelling
 

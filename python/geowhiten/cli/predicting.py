@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks import as_level
-from .._files import replacing
-from .._geometry import Space
-from .._grid import predict_on_grid
-from .._threads import count_threads
-from ..storage import load
+from .._geometry.space import Space
+from .._inputs.checks import as_level
+from .._inputs.threads import count_threads
+from .._io.files import replacing
+from .._prediction.maps import predict_on_grid
+from .._storage import load
 from .columns import match_coords, require_kind, same_crs
 from .console import naming_file_rows, say, say_written
 from .engines import choose_engine

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._checks import Reals
-from .._extras import needs
+from .._inputs.checks import Reals
+from .._inputs.extras import needs
 from .numbers import Numbers, is_text
 from .options import Reading
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import Indices, Reals
-from ..covariances import Covariance, as_covariance
+from .._covariance.base import Covariance, as_covariance
+from .._inputs.checks import Indices, Reals
 from .covariance_text import parse_covariance
 from .reading import Source
 from .writing import with_numbers

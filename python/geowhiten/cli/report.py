@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._checks import Reals
-from .._extras import needs
-from .._geometry import Space, map_coordinates
-from ..covariances import Covariance
-from ..diagnostics import variogram
-from ..kriging import Kriging
+from .._covariance.base import Covariance
+from .._diagnostics.variogram import variogram
+from .._geometry.space import Space, map_coordinates
+from .._inputs.checks import Reals
+from .._inputs.extras import needs
+from .._models.kriging import Kriging
 from .models import LABELS, Data
 from .options import Modelling
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import as_neighbor_count
-from .._files import replacing
-from ..covariances import as_template
+from .._covariance.base import as_template
+from .._inputs.checks import as_neighbor_count
+from .._io.files import replacing
 from .columns import Columns, match_coords
 from .console import say, say_written
 from .covariance_text import exact_text, parse_covariance

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from .._checks import Reals
-from .._extras import needs
-from .._files import require_writable
+from .._inputs.checks import Reals
+from .._inputs.extras import needs
+from .._io.files import require_writable
 from .numbers import is_text, to_arrow
 from .reading import PARQUET
 

@@ -3,7 +3,7 @@
 From the bottom up: cluster, partitions, tiling, halos, new_rows, whitener, fitting, prediction.
 """
 
-from .._extras import needs
+from .._inputs.extras import needs
 
 with needs("dask"):
     from .fitting import fit_covariance

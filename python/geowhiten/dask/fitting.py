@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count
-from .._estimation.fit import Observations, estimate
-from .._estimation.result import CovarianceFit
-from .._estimation.scoring import climb
-from .._estimation.search import final_tolerance
-from .._estimation.survey import Derivative, Sample, Sums
-from .._estimation.trend import Basis, Trend
-from .._frames import Coords
-from .._geometry import NO_PLANES, Geographic, Space
-from .._operator import distinct_sites
-from .._threads import count_threads
-from ..covariances import Covariance, Kernel, as_template
-from ..simulation import RandomState, as_seed
+from .._covariance.base import Covariance, Kernel, as_template
+from .._geometry.coordinates import Coords
+from .._geometry.space import NO_PLANES, Geographic, Space
+from .._inference.fit import Observations, estimate
+from .._inference.result import CovarianceFit
+from .._inference.scoring import climb
+from .._inference.search import final_tolerance
+from .._inference.survey import Derivative, Sample, Sums
+from .._inference.trend import Basis, Trend
+from .._inputs.checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count
+from .._inputs.seeds import RandomState, as_seed
+from .._inputs.threads import count_threads
+from .._vecchia.operator import distinct_sites
 from .cluster import Task, compute, shared, task
 from .halos import Tile, link_tiles
 from .partitions import SAMPLE_ROWS, Block, Partitions, join, naming_rows

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._checks import Indices, Reals, Rows
-from .._operator import Graph, Ordering
-from .._threads import count_threads
+from .._inputs.checks import Indices, Reals, Rows
+from .._inputs.threads import count_threads
+from .._vecchia.operator import Graph, Ordering
 from .cluster import Task, persist, shared, task
 from .partitions import Block, join
 from .tiling import Tiling, exchange

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._checks import NOTHING, Reals
-from .._sources import Sources
-from .._threads import count_threads
-from ..covariances import Kernel
+from .._covariance.base import Kernel
+from .._inputs.checks import NOTHING, Reals
+from .._inputs.threads import count_threads
+from .._vecchia.sources import Sources
 from .cluster import Task, persist, shared, task
 from .partitions import Block, join
 from .tiling import Tiling, exchange

@@ -11,11 +11,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from .. import _frames
-from .._checks import Reals
-from .._estimation.trend import moments_of
-from .._geometry import Space
-from .._operator import NotPositiveDefiniteError
+from .._geometry.coordinates import Coords, find_coords
+from .._geometry.space import Space
+from .._inference.trend import moments_of
+from .._inputs import frames
+from .._inputs.checks import Reals
+from .._vecchia.operator import NotPositiveDefiniteError
 from .cluster import Task, compute, naming_partition, persist, shared, task
 
 SAMPLE_ROWS = 50_000
@@ -67,7 +68,7 @@ class Partitions:
     def __init__(
         self,
         table: Any,
-        coords: _frames.Coords,
+        coords: Coords,
         columns: Sequence[str],
         read_space: Callable[[Any], Space],
         seed: int = 0,
@@ -75,7 +76,7 @@ class Partitions:
         if not isinstance(table, dd.DataFrame):
             raise TypeError(f"table must be a Dask DataFrame, not a {type(table).__name__}.")
         self.table, empty = table.optimize(), table._meta  # optimising may merge partitions
-        self.coords = _frames.labels(empty, _frames.find_coords(coords, empty))
+        self.coords = frames.labels(empty, find_coords(coords, empty))
         self.columns = [columns] if isinstance(columns, str) else list(columns)
         if absent := [name for name in self.columns if name not in empty.columns]:
             raise ValueError(
@@ -158,7 +159,7 @@ def _to_block(frame: Any, dimensions: int) -> Block:
 
 
 def _numbers(part: Any, names: list[str]) -> Reals:
-    return _frames.numbers(part, [list(part.columns).index(name) for name in names])
+    return frames.numbers(part, [list(part.columns).index(name) for name in names])
 
 
 def _count(

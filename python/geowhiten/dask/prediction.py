@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import Reals, Table
+from .._inputs.checks import Reals, Table
 from .cluster import Task, client, naming_partition, shared
 
 

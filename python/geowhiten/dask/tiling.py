@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Indices, Reals
-from .._geometry import stretched
+from .._geometry.space import stretched
+from .._inputs.checks import Indices, Reals
 from .cluster import Task, compute, shared, task
 from .partitions import Block, Partitions, regroup
 

@@ -6,13 +6,13 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from .._checks import NOTHING, Table, as_count, as_neighbor_count
-from .._estimation.likelihood import Profile
-from .._frames import Coords
-from .._geometry import Geographic, Space
-from .._operator import Operator
-from .._threads import count_threads
-from ..covariances import Covariance, Kernel, as_covariance
+from .._covariance.base import Covariance, Kernel, as_covariance
+from .._geometry.coordinates import Coords
+from .._geometry.space import Geographic, Space
+from .._inference.likelihood import Profile
+from .._inputs.checks import NOTHING, Table, as_count, as_neighbor_count
+from .._inputs.threads import count_threads
+from .._vecchia.operator import Operator
 from .cluster import Task, shared, task
 from .fitting import TileSums, read_training
 from .halos import Tile, link_tiles

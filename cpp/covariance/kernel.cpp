@@ -1,0 +1,47 @@
+#include "covariance/kernel.hpp"
+
+namespace geowhiten {
+
+void Kernel::evaluate(Lane* values, Index count, Lane* spare) const {
+  const bool is_sum = components.size() == 2;
+  if (is_sum) components[1].formula(components[1], values, count, spare, nullptr);
+  components[0].formula(components[0], values, count, values, nullptr);
+  for (Index i = 0; is_sum && i < count; ++i) values[i] = values[i] + spare[i];
+}
+
+void covariance_matrix(Sites a, Sites b, const Kernel& kernel, MatrixOut<double> out,
+                       const Team& team) {
+  if (out.size() == 0) return;
+  const Index d = a.cols(), count = round_up(b.rows(), lane_count * formula_step) / lane_count;
+  // Subtract a site before stretching: projected coordinates near 5e6 lose digits when scaled.
+  const auto place = [&](Sites sites, Index first, Index step, Lane* result) {
+    Lane point[max_dimensions];
+    for (Index lane = 0; lane < lane_count; ++lane) {
+      const Index row = std::min(first + lane * step, sites.rows() - 1);
+      for (Index axis = 0; axis < d; ++axis) point[axis][lane] = sites(row, axis) - b(0, axis);
+    }
+    Kernel::transform(kernel.metric, point, result);
+  };
+  std::vector<Lane> columns(count * d);
+  for (Index i = 0; i < count; ++i) place(b, i * lane_count, 1, &columns[i * d]);
+
+  parallel_for(team, a.rows(), 16384 / count + 1, [&](Index begin, Index end) {
+    std::vector<Lane> value(count), spare(count);
+    for (Index row = begin; row < end; ++row) {
+      Lane point[max_dimensions];
+      place(a, row, 0, point);
+      for (Index i = 0; i < count; ++i) {
+        Lane total = 0.0;
+        for (Index axis = 0; axis < d; ++axis) {
+          const Lane offset = columns[i * d + axis] - point[axis];
+          total = madd(offset, offset, total);
+        }
+        value[i] = total;
+      }
+      kernel.evaluate(value.data(), count, spare.data());
+      std::copy_n(value[0].data(), b.rows(), &out(row, 0));
+    }
+  });
+}
+
+}  // namespace geowhiten

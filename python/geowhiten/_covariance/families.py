@@ -1,0 +1,71 @@
+"""The correlation families. Each formula is evaluated in cpp/covariance/families.cpp.
+
+In the formulas d is a distance and l the length scale. `Family` describes the shared parameters.
+"""
+
+from typing import Any, ClassVar
+
+from .base import Family
+
+
+class Exponential(Family):
+    """The correlation exp(-d / l): a rough field, and the safest single choice.
+
+    Examples
+    --------
+    >>> round(Exponential(length_scale=10).practical_range, 2)
+    29.96
+    """
+
+    formula = "exponential"
+
+
+class Gaussian(Family):
+    """The correlation exp(-d^2 / (2 l^2)): an infinitely smooth field."""
+
+    formula = "gaussian"
+
+
+class Spherical(Family):
+    """The correlation 1 - 1.5 d / l + 0.5 (d / l)^3, and 0 beyond l."""
+
+    formula = "spherical"
+    most_dimensions = 3
+    rugged = True
+
+
+class Matern(Family):
+    """The Matern correlation, with argument sqrt(2 smoothness) d / l.
+
+    Smoothness 0.5 is `Exponential`, and it tends to `Gaussian` as it grows. It may be given from
+    0.01 to 1000, and is estimated between 0.1 and 8.
+    """
+
+    _parameters = ("smoothness", *Family._parameters)
+    formula = "matern"
+    shape_name = "smoothness"
+    shape_limits = (0.01, 1000)
+    shape_search = (0.1, 1.0, 8.0)
+    closed_forms: ClassVar = {0.5: "exponential", 1.5: "matern32", 2.5: "matern52"}
+
+    def __init__(self, *, smoothness: float | None = None, **parameters: Any) -> None:
+        self.smoothness = smoothness
+        super().__init__(**parameters)
+
+
+class PoweredExponential(Family):
+    """The correlation exp(-(d / l)^power), for a power from 0.1 to 2."""
+
+    _parameters = ("power", *Family._parameters)
+    formula = "powered_exponential"
+    shape_name = "power"
+    shape_limits = (0.1, 2)
+    shape_search = (0.1, 1.2, 2.0)
+    closed_forms: ClassVar = {1.0: "exponential"}
+
+    def __init__(self, *, power: float | None = None, **parameters: Any) -> None:
+        self.power = power
+        super().__init__(**parameters)
+
+
+FAMILIES = {family.__name__: family for family in Family.__subclasses__()}

@@ -1,0 +1,1 @@
+"""The variogram, Moran's I and spatial folds."""

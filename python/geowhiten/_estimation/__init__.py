@@ -1,4 +1,0 @@
-"""Maximum likelihood.
-
-From the bottom up: trend, survey, parameters, likelihood, scoring, search, choice, result, fit.
-"""

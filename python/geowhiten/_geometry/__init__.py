@@ -1,0 +1,1 @@
+"""Where things are: spaces, reference systems and grids."""

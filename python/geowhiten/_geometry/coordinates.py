@@ -1,0 +1,49 @@
+"""Which columns of a table are its coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal, TypeAlias
+
+from .._inputs.checks import Reals, Table, column_names
+from .._inputs.frames import labels, numbers
+from .space import Geographic, Space, find_usual_pair
+
+Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
+
+
+def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[int]:
+    """The positions of the coordinates. "auto" takes `unnamed` of a plain array's, or all."""
+    names, count = column_names(table), table.shape[1]
+    if not (isinstance(coords, str) and coords == "auto"):
+        chosen = [coords] if isinstance(coords, str | Integral) else list(coords)
+        positions = [_position(column, names, count) for column in chosen]
+        if not positions or len(set(positions)) < len(positions):
+            raise ValueError(f"coords must name one or more different columns, not {coords!r}.")
+        return positions
+    if names is None:
+        if unnamed and count < unnamed:
+            raise ValueError(f"X has {count} feature(s), too few for two coordinates; set coords.")
+        return list(range(unnamed or count))
+    if pair := find_usual_pair(names):
+        return pair
+    raise ValueError(
+        f"No columns are named lon/lat, x/y or easting/northing among {names}; set coords."
+    )
+
+
+def read_sites(
+    table: Table, positions: Sequence[int], geographic: Geographic, recorded: Geographic = "auto"
+) -> tuple[Space, Reals]:
+    names = labels(table, positions) if column_names(table) else None
+    return Space.read(numbers(table, positions), geographic, recorded, names)
+
+
+def _position(wanted: Any, names: list[str] | None, count: int) -> int:
+    if isinstance(wanted, Integral) and -count <= int(wanted) < count:
+        return int(wanted) % count
+    if names and wanted in names:
+        return names.index(wanted)
+    known = names or f"{count} feature(s) without names"
+    raise ValueError(f"coords names the column {wanted!r}, but X has {known}.")

@@ -1,0 +1,162 @@
+"""What a fit found, in a form that explains itself."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._covariance.base import Covariance, show
+from .._inputs.checks import Reals
+from .likelihood import Point
+from .parameters import NUGGET_FLOOR
+from .trend import Trend
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CovarianceFit:
+    """The result of `fit_covariance`. Print it for a summary.
+
+    Attributes
+    ----------
+    covariance : Covariance
+        With every parameter filled in.
+    intercept : float
+    coef : ndarray of shape (p,)
+        The generalised least squares trend.
+    standard_errors : dict
+        By parameter name, with "intercept" and "coef". Parameters that were given, or that sit on
+        a bound, have none.
+    log_likelihood, aic, bic : float
+        Over all rows; restricted under REML.
+    converged : bool
+    at_bounds : list of str
+        The parameters that sit on a bound of the search.
+    nugget_floor : float or None
+        The least nugget allowed, if the estimate sits on it.
+    spatial_signal : bool
+        False if independent noise explains the data as well, by the BIC.
+    """
+
+    covariance: Covariance
+    intercept: float
+    coef: Reals
+    standard_errors: dict[str, Any]
+    log_likelihood: float
+    aic: float
+    bic: float
+    converged: bool
+    at_bounds: list[str]
+    nugget_floor: float | None
+    spatial_signal: bool
+    n_rows: int
+    feature_names: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        point: Point,
+        trend: Trend,
+        *,
+        converged: bool,
+        spatial_signal: bool,
+        n_rows: int,
+        feature_names: list[str] | None,
+    ) -> CovarianceFit:
+        coef, coef_covariance = trend.on_features()
+        parameters, vector = point.parameters, point.vector
+        slack = 1e-6 * np.where(parameters.is_ratio, vector, 1)
+        bound = (vector - parameters.lower <= slack) | (parameters.upper - vector <= slack)
+        names = [parameters.name(entry) for entry in parameters.entries]
+        at_bounds = sorted({name for name, on in zip(names, bound, strict=True) if on})
+        floored = (vector[parameters.is_ratio] <= 1.000001 * NUGGET_FLOOR).any()
+        errors = _standard_errors(point, np.flatnonzero(~bound), n_rows)
+        errors = {name: error for name, error in errors.items() if name not in at_bounds}
+        spread = np.sqrt(np.diag(coef_covariance).clip(0))
+        count = point.unknowns + len(point.profile.coef)
+        return cls(
+            covariance=point.covariance,
+            intercept=float(coef[0]),
+            coef=coef[1:],
+            standard_errors=errors | {"intercept": float(spread[0]), "coef": spread[1:]},
+            log_likelihood=point.value,
+            aic=2 * count - 2 * point.value,
+            bic=math.log(n_rows) * count - 2 * point.value,
+            converged=converged,
+            at_bounds=at_bounds,
+            nugget_floor=point.covariance.nugget if floored else None,
+            spatial_signal=spatial_signal,
+            n_rows=n_rows,
+            feature_names=feature_names or [f"x{i}" for i in range(len(coef) - 1)],
+        )
+
+    def notes(self) -> list[str]:
+        """What deserves attention, as sentences."""
+        notes = [] if self.converged else ["The search did not converge."]
+        if not self.spatial_signal:
+            notes.append("There is no spatial signal: independent noise fits the data as well.")
+        for name in self.at_bounds:
+            if name == "nugget" and self.nugget_floor is not None:
+                notes.append(f"The nugget sits on its floor of {self.nugget_floor:.3g}.")
+            else:
+                notes.append(f"{name} sits on a bound of the search; the data do not determine it.")
+        return notes
+
+    def __repr__(self) -> str:
+        covariance, errors = self.covariance, self.standard_errors
+        rows = [("", "estimate", "std. error")]
+        for name, value in covariance.values().items():
+            given = self.spatial_signal or any(part.variance for part in covariance.parts)
+            missing = "on a bound" if name in self.at_bounds else "fixed" if given else "no signal"
+            rows.append((name, show(value), show(errors[name], 2) if name in errors else missing))
+        trend = zip(
+            ["intercept", *self.feature_names],
+            [self.intercept, *self.coef],
+            [errors["intercept"], *errors["coef"]],
+            strict=True,
+        )
+        rows += [(name, show(value), show(error, 2)) for name, value, error in trend]
+        widths = [max(len(row[column]) for row in rows) for column in range(3)]
+        family = " + ".join(type(part).__name__ for part in covariance.parts)
+        unit = " km" * (covariance.geographic is True)
+        lines = [f"{family} covariance, fitted to {self.n_rows:,} rows"]
+        lines += [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows]
+        if self.spatial_signal:
+            lines.append(f"Practical range {covariance.practical_range:.4g}{unit}")
+        lines.append(
+            f"Log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
+            + "; converged" * self.converged
+        )
+        return "\n".join(lines + self.notes())
+
+
+def _standard_errors(point: Point, free: Any, rows: int) -> dict[str, Any]:
+    """From the Fisher information, carried to the public parameters by the delta method."""
+    parameters, scale = point.parameters, point.profile.scale
+    information = point.information[np.ix_(free, free)]
+    size = np.sqrt(np.diag(information).clip(1e-30))
+    values, vectors = np.linalg.eigh(information / size / size[:, None])
+    # Independent errors of one standard deviation, in the vector and then in the log scale.
+    moves = np.zeros((len(free) + parameters.profiled, len(point.vector) + 1))
+    moves[: len(free), free] = (vectors / np.sqrt(values.clip(1e-14))).T / size
+    moves[:, -1] = moves[:, :-1] @ (point.profile.scale_slope @ point.jacobian)
+    moves[len(free) :, -1] = math.sqrt(2 / rows)
+
+    centre = parameters.estimates(point.vector, scale)
+    errors = {name: np.zeros(np.shape(value)) for name, value in centre.items()}
+    units = np.append(np.where(parameters.is_ratio, point.vector, 1), 1)
+    for move in moves:
+        step = 1e-7 / np.abs(move / units).max()
+        moved = parameters.estimates(
+            point.vector + step * move[:-1], scale * math.exp(step * move[-1])
+        )
+        for name, value in centre.items():
+            change = np.subtract(moved[name], value)
+            change = (change + 90) % 180 - 90 if name == "azimuth" else change
+            errors[name] = np.hypot(errors[name], change / step)
+    return {
+        name: tuple(error.tolist()) if error.ndim else float(error)
+        for name, error in errors.items()
+    }

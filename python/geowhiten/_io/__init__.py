@@ -1,0 +1,1 @@
+"""Files of tables, rasters and polygons."""

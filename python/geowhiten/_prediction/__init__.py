@@ -1,0 +1,1 @@
+"""From a fitted field to predictive distributions and maps."""

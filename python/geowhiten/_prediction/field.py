@@ -1,0 +1,184 @@
+"""Prediction from a fitted covariance and trend: the one kriging path of every estimator."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, cho_solve, lapack
+
+from .. import _core
+from .._covariance.base import Covariance, Kernel
+from .._geometry.space import NO_PLANES
+from .._inference.dense import cholesky
+from .._inference.fit import Observations
+from .._inference.trend import Trend
+from .._inputs.checks import NOTHING, Reals
+from .._vecchia.operator import Operator, Ordering
+from .._vecchia.simulation import draw_field
+from .._vecchia.sources import Sources
+
+CHUNK = 1 << 22  # the numbers that a chunk of targets may hold: weights, or covariances
+
+
+def chunks(count: int, width: int) -> Iterator[slice]:
+    step = max(CHUNK // width, 1)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+class Cached:
+    """A dataclass whose cached properties are rebuilt on first use, never pickled or saved."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+
+class _Exact:
+    """Kriging from all rows."""
+
+    def __init__(self, data: Observations, kernel: Kernel, threads: int) -> None:
+        self.sites, self.kernel, self.width = data.sites, kernel, len(data.sites)
+        self.factor = cholesky(data.sites, data.noise, kernel, threads)
+
+    @functools.cached_property
+    def inverse_factor(self) -> Reals:
+        """A product with this is faster than a triangular solve."""
+        inverse: Reals = lapack.dtrtri(self.factor, lower=True)[0]
+        return inverse
+
+    def prepare(self, columns: Reals) -> Reals:
+        solved: Reals = cho_solve((self.factor, True), columns, check_finite=False)
+        return solved
+
+    def krige(
+        self, targets: Reals, prepared: Reals, spread: bool, threads: int
+    ) -> tuple[Reals, Reals]:
+        cross = _core.covariance_matrix(targets, self.sites, self.kernel, threads).T
+        kriged = blas.dgemm(1, cross, prepared, trans_a=True)
+        if not spread:
+            return kriged, NOTHING
+        white = blas.dtrmm(1, self.inverse_factor, cross, lower=True, overwrite_b=True)
+        return kriged, self.kernel.total - np.einsum("ij,ij->j", white, white)
+
+    def precision(self, columns: Reals, threads: int) -> tuple[Reals, Reals]:
+        return self.prepare(columns), np.einsum(
+            "ij,ij->j", self.inverse_factor, self.inverse_factor
+        )
+
+
+class _Local:
+    """Kriging from each target's neighbours."""
+
+    def __init__(
+        self, data: Observations, kernel: Kernel, n_neighbors: int, balanced: bool
+    ) -> None:
+        self.data, self.kernel, self.width, self.balanced = data, kernel, n_neighbors, balanced
+        self.sources = Sources(data.sites, data.noise, kernel)
+
+    def prepare(self, columns: Reals) -> Reals:
+        return self.sources.pool(columns)
+
+    def krige(
+        self, targets: Reals, prepared: Reals, spread: bool, threads: int
+    ) -> tuple[Reals, Reals]:
+        planes = self.data.space.planes(targets, self.kernel.metric) if self.balanced else NO_PLANES
+        operator = self.sources.condition(targets, self.width, threads, planes)
+        variance = operator.by_row(operator.variance) * self.kernel.total if spread else NOTHING
+        return operator.krige(prepared, threads), variance
+
+    def precision(self, columns: Reals, threads: int) -> tuple[Reals, Reals]:
+        data, kernel = self.data, self.kernel
+        graph = Ordering.find(data.sites, kernel.metric, self.width, threads).graph
+        operator = Operator.solve(data.sites, graph, data.noise, kernel, threads)
+        product, diagonal = operator.precision(columns, threads)
+        return product / kernel.total, diagonal / kernel.total
+
+
+@dataclass(frozen=True)
+class Field(Cached):
+    """Universal kriging: exact without `n_neighbors`, and local with it."""
+
+    data: Observations
+    covariance: Covariance
+    trend: Trend
+    n_neighbors: int | None
+    balanced: bool
+
+    @functools.cached_property
+    def kernel(self) -> Kernel:
+        return self.covariance.kernel(self.data.space)
+
+    def residuals(self) -> Reals:
+        return self._columns()[:, -1].copy()
+
+    def predict(
+        self, targets: Reals, features: Reals, spread: bool, threads: int
+    ) -> tuple[Reals, Reals]:
+        """The mean and, if `spread`, the variance of a new observation, the trend's included."""
+        solver, prepared = self._solver(threads)
+        mean, variance = np.empty(len(targets)), np.empty(len(targets) * spread)
+        for rows in chunks(len(targets), max(solver.width, prepared.shape[1])):
+            design = self.trend.basis.design(features[rows])
+            kriged, left = solver.krige(targets[rows], prepared, spread, threads)
+            mean[rows] = self.trend.predict(design) + kriged[:, -1]
+            if spread:
+                gap = design - kriged[:, :-1]
+                trend = np.einsum("ij,ij->i", np.einsum("ij,jk->ik", gap, self.trend.spread), gap)
+                variance[rows] = np.maximum(left + trend, self.kernel.nugget)
+        return mean, variance
+
+    def leave_one_out(self, threads: int) -> tuple[Reals, Reals]:
+        """Each row's mean and variance given the others, with the trend estimated without it."""
+        columns = self._columns()
+        product, diagonal = self._solver(threads)[0].precision(columns, threads)
+        design, weighted = columns[:, :-1], product[:, :-1]
+        through_trend = np.linalg.solve(design.T @ weighted, weighted.T).T
+        precision = diagonal - np.einsum("ij,ij->i", through_trend, weighted)
+        if (alone := precision <= 1e-12 * diagonal).any():
+            raise ValueError(f"Row {alone.argmax()} cannot be left out: it alone fixes the trend.")
+        errors = (product[:, -1] - through_trend @ (design.T @ product[:, -1])) / precision
+        return self.data.y - errors, 1 / precision
+
+    def errors(
+        self,
+        targets: Reals,
+        features: Reals,
+        count: int,
+        generator: np.random.Generator,
+        threads: int,
+    ) -> Reals:
+        """(t, count) joint draws of the latent field's departure from its predicted mean.
+
+        Each is the error of kriging a field that was simulated at the rows and the targets alike.
+        """
+        data, (solver, _) = self.data, self._solver(threads)
+        n, q = len(data.y), self.trend.basis.size
+        field = draw_field(np.vstack([data.sites, targets]), self.kernel, count, generator, threads)
+        noise = np.sqrt(self.kernel.nugget + (data.noise[:, None] if data.noise.size else 0))
+        observed = field[:n] + noise * generator.standard_normal((n, count))
+        design = self.trend.basis.design(data.features)
+        weighted = solver.precision(design, threads)[0] if q else design
+        coef = np.linalg.solve(design.T @ weighted, weighted.T @ observed)
+        prepared = solver.prepare(observed - design @ coef)
+        errors = field[n:] - self.trend.basis.design(features) @ coef
+        for rows in chunks(len(targets), max(solver.width, count)):
+            errors[rows] -= solver.krige(targets[rows], prepared, False, threads)[0]
+        return errors
+
+    def _columns(self) -> Reals:
+        return self.trend.design_and_residuals(self.data.features, self.data.y)
+
+    def _solver(self, threads: int) -> tuple[_Exact | _Local, Reals]:
+        """The solver, and the design and residuals prepared for it."""
+        if "_cache" not in vars(self):
+            solver = (
+                _Exact(self.data, self.kernel, threads)
+                if self.n_neighbors is None
+                else _Local(self.data, self.kernel, self.n_neighbors, self.balanced)
+            )
+            vars(self)["_cache"] = solver, solver.prepare(self._columns())
+        cache: tuple[_Exact | _Local, Reals] = vars(self)["_cache"]
+        return cache

@@ -1,0 +1,1 @@
+"""How a response depends on the latent field."""

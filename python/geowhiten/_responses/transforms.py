@@ -1,0 +1,62 @@
+"""Transforms of the response."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from .._inputs.checks import Reals
+
+NAMES = (None, "log", "log1p", "sqrt", "yeo-johnson")
+
+
+@dataclass(frozen=True)
+class Transform:
+    name: str | None
+    exponent: float  # Yeo-Johnson's
+    floor: float  # the response's lower bound
+
+    @classmethod
+    def of(cls, name: str | None, y: Reals) -> Transform:
+        if name not in NAMES:
+            raise ValueError(f"response_transform must be one of {NAMES}, not {name!r}.")
+        if name in ("log", "log1p", "sqrt") and (bad := y <= 0 if name == "log" else y < 0).any():
+            raise ValueError(
+                f"response_transform={name!r} cannot take y = {y[bad][0]:g} in row {bad.argmax()}; "
+                "'log1p' and 'sqrt' take zeros, and 'yeo-johnson' takes any value."
+            )
+        exponent = 1.0
+        if name == "yeo-johnson" and np.ptp(y):
+            # Outside [0, 2] the inverse has a pole, and the mean does not exist.
+            search = optimize.minimize_scalar(
+                lambda power: -stats.yeojohnson_llf(power, y), bounds=(0, 2)
+            )
+            exponent = float(search.x)
+        return cls(name, exponent, 0.0 if name and y.min() >= 0 else -math.inf)
+
+    def forward(self, y: Reals) -> Reals:
+        if self.name == "yeo-johnson":
+            return np.asarray(stats.yeojohnson(y, self.exponent))
+        return y if self.name is None else np.asarray(getattr(np, self.name)(y))
+
+    def inverse(self, z: Reals) -> Reals:
+        if self.name is None:
+            return z
+        if self.name == "yeo-johnson":
+            y = np.sign(z) * special.inv_boxcox1p(
+                np.abs(z), np.where(z < 0, 2 - self.exponent, self.exponent)
+            )
+        elif self.name == "sqrt":
+            y = np.square(z.clip(0))
+        else:
+            y = (np.exp if self.name == "log" else np.expm1)(z.clip(max=230))
+        return np.asarray(np.clip(y, self.floor, 1e100))
+
+    def noise(self, y: Reals, variance: Reals) -> Reals:
+        """Known error variances, carried to the transformed scale."""
+        if self.name is None or not variance.size:
+            return variance
+        return np.square(self.forward(y + np.sqrt(variance)) - self.forward(y))

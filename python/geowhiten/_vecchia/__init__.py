@@ -1,0 +1,1 @@
+"""The Vecchia operator, and what needs nothing else. NumPy alone."""

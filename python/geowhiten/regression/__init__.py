@@ -1,5 +1,0 @@
-"""Any scikit-learn regressor, made spatial."""
-
-from .estimator import SpatialRegressor
-
-__all__ = ["SpatialRegressor"]
