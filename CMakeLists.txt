@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21...4.0)
 project(geowhiten LANGUAGES CXX)
 
-option(GEOWHITEN_OPENMP "Run on several threads" ON)
+option(GEOWHITEN_OPENMP "Take the default number of threads from OpenMP" ON)
 option(GEOWHITEN_WERROR "Treat compiler warnings as errors" OFF)
 option(GEOWHITEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -18,7 +18,7 @@ find_path(NANOFLANN_INCLUDE_DIR nanoflann.hpp REQUIRED)
 if(GEOWHITEN_OPENMP)
   find_package(OpenMP)
   if(NOT OpenMP_CXX_FOUND)
-    message(WARNING "OpenMP was not found: geowhiten will run on one thread.")
+    message(WARNING "OpenMP was not found: geowhiten will run on one thread unless n_jobs is given.")
   endif()
 endif()
 

@@ -50,8 +50,8 @@ for sites in coords, grid:
 """
 
 
-def python(code, *, under=(), **variables):
-    command = [*under, sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
+def python(code, *, under=(), prelude=PRELUDE, **variables):
+    command = [*under, sys.executable, "-c", prelude + textwrap.dedent(code)]
     done = subprocess.run(command, capture_output=True, env=os.environ | variables, timeout=200)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
@@ -172,6 +172,24 @@ def test_a_forked_child_can_fit(order):
             os._exit(fit() != before)
         print(os.wait()[1], fit() == before)
         """).split() == [b"0", b"True"]
+
+
+@on_linux
+@pytest.mark.parametrize("imported_first", ["geowhiten._core", "os"])
+def test_the_first_whitener_works_in_a_child_forked_after_lightgbm(imported_first):
+    code = f"""
+        import {imported_first}, lightgbm, numpy as np, os, signal
+        coords = np.random.default_rng(0).random((3000, 2))
+        lightgbm.LGBMRegressor(n_estimators=2, n_jobs=2, verbose=-1).fit(coords, coords[:, 0])
+        if not os.fork():
+            signal.alarm(60)
+            import geowhiten as gw
+            covariance = gw.Exponential(length_scale=0.1, variance=1, nugget=0.1)
+            two, one = (gw.Whitener(coords, covariance, n_jobs=n).whiten(coords) for n in (2, 1))
+            os._exit(int((two != one).any()))
+        print(os.wait()[1])
+        """
+    assert python(code, prelude="").split() == [b"0"]
 
 
 @on_linux

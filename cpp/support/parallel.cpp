@@ -2,30 +2,25 @@
 
 #include <atomic>
 #include <exception>
+#include <future>
 #include <thread>
 
 #ifdef _OPENMP
 #include <omp.h>
 #endif
-#ifndef _WIN32
-#include <pthread.h>
-#endif
 
 namespace geowhiten {
 namespace {
 
-bool pool_is_lost = false;
-
-// A forked child would wait for ever on the threads of its parent's pool. libgomp can release them
-// before the fork. libomp's own remedy is turned off by scikit-learn, so that child works alone.
-void prepare_for_forks() {
-#if defined(_LIBGOMP_OMP_LOCK_DEFINED) && !defined(_WIN32)
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#elif !defined(_WIN32)
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { pool_is_lost = true; });
-#endif
+// Runs `work` on this thread and on `threads - 1` new ones, which help to start each other.
+//
+// A loop has threads of its own, because OpenMP's pool is shared with other libraries and does not
+// survive a fork: once any of them has used it, a child would wait for its threads for ever.
+void run_on(Index threads, const std::function<void()>& work) {
+  if (threads <= 1) return work();
+  auto others = std::async(std::launch::async, [&] { run_on(threads / 2, work); });
+  run_on(threads - threads / 2, work);
+  others.get();
 }
 
 }  // namespace
@@ -54,15 +49,7 @@ void parallel_for(const Team& team, Index count, Index block,
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  if (team.threads == 1 || count <= block || pool_is_lost) {
-    work();
-  } else {
-    prepare_for_forks();
-#ifdef _OPENMP
-#pragma omp parallel num_threads(team.threads)
-#endif
-    work();
-  }
+  run_on(std::min<Index>(team.threads, (count + block - 1) / block), work);
   if (failure) std::rethrow_exception(failure);
 }
 
