@@ -9,6 +9,7 @@
 
 #include "covariance/families.hpp"
 #include "covariance/table.hpp"
+#include "prediction/nearby.hpp"
 #include "search/copies.hpp"
 #include "search/neighbors.hpp"
 #include "statistics/pairs.hpp"
@@ -86,6 +87,10 @@ Sites searchable_sites(const Reals& array, Index dimensions = any) {
   return sites;
 }
 
+Sites targets_of(const Reals& array, const Tree& tree) {
+  return (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
+}
+
 template <class Indices>
 void require_within(const Indices& indices, Index lowest, Index end) {
   Row least = std::numeric_limits<Row>::max(), greatest = std::numeric_limits<Row>::min();
@@ -154,8 +159,7 @@ void bind_searches(py::module_& module) {
       }))
       .def("link",
            [](const Tree& tree, const Reals& array, Index m, const Rows& axes, int threads) {
-             const Sites targets =
-                 (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
+             const Sites targets = targets_of(array, tree);
              const auto planes = matrix(axes, axes.size() ? targets.rows() : 0, 2);
              require_within(planes, 0, tree.dimensions());
              Rows rows(targets.rows()), neighbors({targets.rows(), neighbor_count(m)});
@@ -163,7 +167,22 @@ void bind_searches(py::module_& module) {
                link_targets(tree, targets, planes, vector_out(rows), matrix_out(neighbors), team);
              });
              return py::make_tuple(rows, neighbors);
-           });
+           })
+      .def("nearby_means", [](const Tree& tree, const Reals& array, const Reals& value_array,
+                              const Rows& count_array, bool skip_own, int threads) {
+        const Sites targets = targets_of(array, tree);
+        const auto values = matrix(value_array, tree.size());
+        const auto counts = vector(count_array);
+        require(counts.size() && counts.minCoeff() >= 1, "A mean needs at least one site.");
+        require(!skip_own || (targets.rows() == tree.size() && tree.size() > 1),
+                "The targets must be the sites.");
+        Reals means({targets.rows(), counts.size() * values.cols()}), distance(targets.rows());
+        run(threads, [&](const Team& team) {
+          nearby_means(tree, targets, values, counts, skip_own, matrix_out(means),
+                       vector_out(distance), team);
+        });
+        return py::make_tuple(means, distance);
+      });
 
   module.def("order_and_link", [](const Reals& array, const Reals& centre, Index m, int threads) {
     const Sites sites = searchable_sites(array);

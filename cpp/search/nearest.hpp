@@ -35,14 +35,12 @@ class Nearest {
     }
   }
 
+  // The squared distance to the point that the last query wrote into `out[i]`.
+  double squared(Index i) const { return found_[i].squared; }
+
  private:
   static constexpr double unbounded = std::numeric_limits<double>::max();
   static constexpr Index few = 256;  // an index below this fits the low bits of a sort key
-
-  struct Found {
-    double squared;
-    Index position;
-  };
 
   template <class Region>
   void collect(const double* point, double bound, const Region region) {

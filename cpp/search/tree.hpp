@@ -16,6 +16,12 @@ struct Everywhere {
   bool admits(Index /*position*/) const { return true; }
 };
 
+// A point of a tree, and its squared distance from a query.
+struct Found {
+  double squared;
+  Index position;
+};
+
 class Tree {
  public:
   static constexpr Index leaf_size = 32;
@@ -47,6 +53,14 @@ class Tree {
   void search(const double* point, const double& bound, Scan&& scan,
               const Region& region = {}) const {
     descend<D>(0, point, bound, scan, region);
+  }
+
+  // Lists the points within sqrt(bound) of `point` by position, or gives up and returns false once
+  // there are more than `most`.
+  template <int D>
+  bool within(const double* point, double bound, Index most, std::vector<Found>& found) const {
+    found.clear();
+    return collect<D>(0, point, bound, most, found);
   }
 
   // The values of one coordinate, by position.
@@ -99,6 +113,30 @@ class Tree {
       if (far_gap > bound) return;
       node = far;
     }
+    scan_leaf<D>(node, point, scan);
+  }
+
+  template <int D>
+  bool collect(Index node, const double* point, double bound, Index most,
+               std::vector<Found>& found) const {
+    if (squared_gap<D>(node, point) > bound) return true;
+    if (const Index second = nodes_[node].second) {
+      return collect<D>(node + 1, point, bound, most, found) &&
+             collect<D>(second, point, bound, most, found);
+    }
+    scan_leaf<D>(node, point, [&](Index begin, Index end, const double* squared) {
+      Found near[leaf_size], *next = near;
+      for (Index at = begin; at < end; ++at) {
+        *next = {squared[at - begin], at};
+        next += squared[at - begin] <= bound;
+      }
+      found.insert(found.end(), near, next);
+    });
+    return static_cast<Index>(found.size()) <= most;
+  }
+
+  template <int D, class Scan>
+  EIGEN_ALWAYS_INLINE void scan_leaf(Index node, const double* point, Scan&& scan) const {
     const Index begin = nodes_[node].begin, end = nodes_[node].end;
     double squared[leaf_size];
     for (Index at = begin; at < end; at += lane_count) {
