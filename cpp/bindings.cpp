@@ -12,6 +12,7 @@
 #include "prediction/nearby.hpp"
 #include "search/copies.hpp"
 #include "search/neighbors.hpp"
+#include "statistics/forest.hpp"
 #include "statistics/pairs.hpp"
 #include "support/cpu.hpp"
 #include "vecchia/apply.hpp"
@@ -335,6 +336,27 @@ void bind_pairs(py::module_& module) {
   });
 }
 
+void bind_forest(py::module_& module) {
+  py::class_<Forest>(module, "Forest", py::module_local())
+      .def(py::init([](const Reals& baseline, const Array<bool>& categorical, const Rows& roots,
+                       const Rows& outputs, const Rows& features, const Rows& left,
+                       const Rows& right, const Reals& thresholds, const Array<bool>& missing_left,
+                       const Rows& level_counts, const Rows& levels, const Reals& leaf_values) {
+        const Index splits = features.size();
+        return Forest({vector(baseline), vector(categorical), vector(roots),
+                       vector(outputs, roots.size()), vector(features), vector(left, splits),
+                       vector(right, splits), vector(thresholds, splits),
+                       vector(missing_left, splits), vector(level_counts, splits), vector(levels),
+                       vector(leaf_values)});
+      }))
+      .def("predict", [](const Forest& forest, const Reals& array, int threads) {
+        const auto table = matrix(array, any, forest.feature_count());
+        Reals scores({table.rows(), forest.output_count()});
+        run(threads, [&](const Team& team) { forest.predict(table, matrix_out(scores), team); });
+        return scores;
+      });
+}
+
 }  // namespace
 
 PYBIND11_MODULE(GEOWHITEN_MODULE, module) {
@@ -344,4 +366,5 @@ PYBIND11_MODULE(GEOWHITEN_MODULE, module) {
   bind_kernels(module);
   bind_operator(module);
   bind_pairs(module);
+  bind_forest(module);
 }

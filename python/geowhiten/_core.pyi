@@ -2,6 +2,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._inputs.checks import Reals, Rows
 
 _Graph: TypeAlias = tuple[Rows, Rows]  # each slot's row, and its neighbours
@@ -81,3 +84,22 @@ def variogram_sums(
     /,
 ) -> Reals: ...
 def moran_sums(graph: _Graph, values: Reals, threads: int, /) -> tuple[float, float, float]: ...
+
+class Forest:
+    def __init__(
+        self,
+        baseline: Reals,
+        categorical: NDArray[np.bool_],
+        roots: Rows,
+        outputs: Rows,
+        features: Rows,
+        left: Rows,
+        right: Rows,
+        thresholds: Reals,
+        missing_left: NDArray[np.bool_],
+        level_counts: Rows,
+        levels: Rows,
+        leaf_values: Reals,
+        /,
+    ) -> None: ...
+    def predict(self, table: Reals, threads: int, /) -> Reals: ...
