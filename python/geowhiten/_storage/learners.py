@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import importlib.metadata
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._inputs.extras import needs
+from .contents import contents
 
-# What scikit-learn's own regressors need beyond skops's list. None runs code from a file. The trees
-# hold indices that scikit-learn follows unchecked, so `_secure` checks or rebuilds them.
+# What scikit-learn's own learners need beyond skops's list and their trees. None runs code from a
+# file.
 _TRUSTED = (
     "functools.partial",
     "numpy.dtype",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.tree._tree.Tree",
     "sklearn.utils.validation.check_array",
 )
 
@@ -32,7 +31,7 @@ def libraries(learners: list[Any]) -> dict[str, str]:
     """The installed version of each library that has an object among the learners."""
     if not learners:
         return {}
-    modules = {type(item).__module__.partition(".")[0] for item, _ in _walk(learners)}
+    modules = {type(item).__module__.partition(".")[0] for item in contents(learners)}
     owners = importlib.metadata.packages_distributions()
     names = {"skops", *(name for module in modules for name in owners.get(module, ()))}
     return {name: importlib.metadata.version(name) for name in sorted(names - {"geowhiten"})}
@@ -55,62 +54,68 @@ def dumps(learners: list[Any]) -> bytes:
 
 
 def loads(data: bytes, versions: dict[str, str], trusted: Sequence[str | type]) -> list[Any]:
+    """Learners saved with other `versions` of their libraries are tried out first."""
     with needs("save"):
         import skops.io
 
-    names = [
-        kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}" for kind in trusted
-    ]
-    if unknown := sorted({*skops.io.get_untrusted_types(data=data)} - {*_TRUSTED, *names}):
-        raise LoadError(
-            f"The model's learner needs trusted={unknown}; give that if you trust them."
-        )
+    from .links import TREES, secure, type_name  # slow to import, and not needed without learners
+
+    changed = {name: saved for name, saved in versions.items() if _installed(name) != saved}
+    names = {kind if isinstance(kind, str) else type_name(kind) for kind in trusted}
+    allowed = {*_TRUSTED, *TREES, *names}
+    _require_trust({*skops.io.get_untrusted_types(data=data)} - allowed, changed)
     try:
-        learners: list[Any] = skops.io.loads(data, trusted=[*_TRUSTED, *names])
-    except Exception as error:
-        pins = " ".join(f"{name}=={version}" for name, version in versions.items())
+        learners: list[Any] = skops.io.loads(data, trusted=list(allowed))
+    except Exception as error:  # skops passes on whatever the learner's own classes raise
         raise LoadError(
-            f"The model's learner did not load ({error}). It was saved with: pip install {pins}"
+            f"The model's learner did not load ({error}). {_advice(changed or versions)}"
         ) from error
-    for item, width in _walk(learners):
-        _secure(item, width)
+    _require_trust(secure(learners) - names, changed)
+    if changed and (fault := _try_out(learners)):
+        raise LoadError(f"The model's learner does not work here ({fault}). {_advice(changed)}")
     return learners
 
 
-def _walk(root: Any) -> Iterator[tuple[Any, float]]:
-    """Everything that is reachable, with the number of features that its estimator is given."""
-    stack, seen = [(root, np.inf)], set()
-    while stack:
-        item, width = stack.pop()
-        if id(item) in seen or isinstance(item, type | str | int | float):
+def _installed(library: str) -> str:
+    try:
+        return importlib.metadata.version(library)
+    except importlib.metadata.PackageNotFoundError:
+        return "none"
+
+
+def _advice(versions: dict[str, str]) -> str:
+    pins = " ".join(f"{name}=={version}" for name, version in versions.items())
+    found = ", ".join(f"{name} {_installed(name)}" for name in versions)
+    return f"Installed: {found}. To get what it was saved with: pip install {pins}"
+
+
+def _require_trust(unknown: set[str], changed: dict[str, str]) -> None:
+    if unknown:
+        request = (
+            f"The model's learner needs trusted={sorted(unknown)}; give that if you trust them."
+        )
+        raise LoadError(f"{request} {_advice(changed)}" if changed else request)
+
+
+def _try_out(learners: list[Any]) -> str | None:
+    """Gives a row of zeros to one fitted estimator of each kind, and returns the first fault.
+
+    One from another version may load, and yet lack an attribute that this version reads. Any
+    other error says only that it does not take such a row.
+    """
+    fitted = {
+        type(item): item
+        for item in contents(learners)
+        if "n_features_in_" in getattr(item, "__dict__", ())
+    }
+    for estimator in fitted.values():
+        method = "predict" if hasattr(estimator, "predict") else "transform"
+        if not hasattr(estimator, method):
             continue
-        seen.add(id(item))
-        state = {} if callable(item) else getattr(item, "__dict__", {})
-        own = state.get("n_features_in_", width)
-        width = min(own, width) if "tree_" in state else own  # a forest skips its trees' checks
-        yield item, width
-        if isinstance(item, np.ndarray) and item.dtype == object:
-            item = item.ravel().tolist()
-        children = item.values() if isinstance(item, dict) else state.values()
-        stack += [(child, width) for child in (item if type(item) in (list, tuple) else children)]
-
-
-def _secure(item: Any, width: float) -> None:
-    name = type(item).__name__
-    if getattr(item, "_tree", None) is not None and hasattr(item, "kneighbors"):
-        metric = {"metric": item.effective_metric_, **item.effective_metric_params_}
-        item._tree = type(item._tree)(item._fit_X, item.leaf_size, **metric)
-    if name == "Tree" and hasattr(item, "children_left"):
-        inner = item.children_left != -1
-        left, right, feature, sound = item.children_left, item.children_right, item.feature, True
-    elif name == "TreePredictor":
-        inner = item.nodes["is_leaf"] == 0
-        left, right, feature = (item.nodes[key] for key in ("left", "right", "feature_idx"))
-        sets = item.nodes["bitset_idx"][inner & (item.nodes["is_categorical"] != 0)]
-        sound = (sets < len(item.raw_left_cat_bitsets)).all()
-    else:
-        return
-    children, parents = np.array([left, right])[:, inner], np.flatnonzero(inner)
-    linked = len(inner) and ((parents < children) & (children < len(inner))).all()
-    if not (sound and linked and ((feature >= 0) & (feature < width))[inner].all()):
-        raise ValueError("a tree points outside itself")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                getattr(estimator, method)(np.zeros((1, estimator.n_features_in_)))
+        except Exception as error:
+            if isinstance(error, AttributeError) and type(error.obj) in fitted:
+                return str(error)
+    return None
