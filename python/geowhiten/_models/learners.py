@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from .._inputs.checks import Reals, Table, as_vector
 from .boosting import Boosting
+from .weights import weight_arguments
 
 
 def check_learner(learner: Any) -> None:
@@ -34,8 +32,7 @@ def fit_learner(
     params = fitted.get_params() if hasattr(fitted, "get_params") else {}
     if unseeded := [key for key in params if key.endswith("random_state") and params[key] is None]:
         fitted.set_params(**dict.fromkeys(unseeded, seed))
-    name = None if weights is None else _weight_parameter(fitted)
-    fitted.fit(table, target, **({name: weights} if name else {}))
+    fitted.fit(table, target, **weight_arguments(fitted, weights))
     return fitted
 
 
@@ -43,12 +40,3 @@ def mean_prediction(learners: list[Any], table: Table) -> Reals:
     name = f"The prediction of {type(learners[0]).__name__}"
     total = sum(as_vector(learner.predict(table), name, len(table)) for learner in learners)
     return np.asarray(total / len(learners))
-
-
-def _weight_parameter(learner: Any) -> str | None:
-    if not isinstance(learner, Pipeline):
-        return "sample_weight" if has_fit_parameter(learner, "sample_weight") else None
-    step, last = learner.steps[-1]
-    # Under metadata routing a pipeline refuses what its steps have not asked for.
-    inner = None if get_config()["enable_metadata_routing"] else _weight_parameter(last)
-    return inner and f"{step}__{inner}"
