@@ -68,7 +68,7 @@ def test_streaming_changes_nothing_and_no_rows_give_no_rows(cli, table, monkeypa
     getattr(table[:0], f"to_{suffix}")(f"none.{suffix}", index=False)
     cli(f"predict m.gw new.{suffix} -o whole.parquet")
     cli(f"predict m.gw none.{suffix} -o empty.parquet")
-    monkeypatch.setattr("geowhiten.cli.reading.BATCH_ROWS", 7)
+    monkeypatch.setattr("geowhiten._io.source.BATCH_ROWS", 7)
     cli(f"predict m.gw new.{suffix} -o pieces.parquet")
     whole = pd.read_parquet("whole.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("pieces.parquet"), whole)
@@ -172,7 +172,7 @@ def test_a_failure_is_one_line_and_changes_no_file(cli, table, command, message)
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_leaves_the_old_output(cli, table, rng, stop):
     cli(f"{FIT} --learner kriging --neighbors 119")
     pd.DataFrame(rng.random((2_000_000, 2)), columns=["x", "y"]).to_parquet("new.parquet")

@@ -11,7 +11,10 @@ from .._inputs.extras import needs
 
 def main() -> None:
     """Runs a command. Any failure is one line on standard error."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so no scratch file stays
+    for name in ("SIGTERM", "SIGHUP"):
+        # An exit unwinds, so no scratch file stays. Under nohup, SIGHUP stays ignored.
+        if (stop := getattr(signal, name, None)) and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
     sys.exit(run(sys.argv[1:] or ["--help"]))
 

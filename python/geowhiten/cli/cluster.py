@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,35 +13,29 @@ import pandas as pd
 from .. import dask as remote  # first, so that a missing extra is named
 from .._covariance.base import Covariance
 from .._inputs.checks import Reals
+from .._io.destination import Destination
 from .._io.files import replacing
+from .._io.formats import parquet
+from .._io.source import Job, Source
 from ..dask.cluster import Task, compute, connect, shared, task
 from ..dask.partitions import from_tasks
-from .engines import Job
-from .reading import Source, open_parquet
 from .recipe import Recipe, Selection
-from .writing import delimiter_of, write_table
-
-Piece = tuple[Path, int, int]  # a file, one of its row groups, and the rows above that in the file
 
 
 class Cluster:
-    def __init__(self, address: str, output: Path) -> None:
-        if delimiter_of(output) or output.exists():
+    def __init__(self, address: str, output: Destination) -> None:
+        if output.format.write is not parquet.write or output.path.exists():
             raise ValueError(
-                f"With --scheduler, {output} must be a new folder that ends in .parquet."
+                f"With --scheduler, {output.path} must be a new folder that ends in .parquet."
             )
         connect(None if address == "local" else address)
 
-    def transform(self, source: Source, job: Job, output: Path) -> tuple[int, int]:
-        once = shared(job)
-        return _write([task(_on_piece, once, piece) for piece in _pieces(source)], output)
+    def transform(self, source: Source, job: Job, output: Destination) -> tuple[int, int]:
+        return _write(_on_row_groups(source, job), output)
 
     def load_training(self, training: Selection) -> Reals:
         self.training = training
-        jobs = [
-            task(_on_piece, functools.partial(_totals, training), piece)
-            for piece in _pieces(training.source)
-        ]
+        jobs = _on_row_groups(training.source, functools.partial(_totals, training))
         return np.sum(compute(jobs), axis=0)  # type: ignore[no-any-return]
 
     def fit(self, recipe: Recipe, template: Covariance | None) -> Any:
@@ -51,10 +45,10 @@ class Cluster:
             table, y=y, features=features, covariance=template, **_settings(recipe)
         )
 
-    def whiten_training(self, recipe: Recipe, output: Path) -> tuple[int, int]:
+    def whiten_training(self, recipe: Recipe, output: Destination) -> tuple[int, int]:
         return _merge(self.training, self._whitener(recipe).whiten(), recipe, output)
 
-    def transform_new(self, recipe: Recipe, new: Selection, output: Path) -> tuple[int, int]:
+    def transform_new(self, recipe: Recipe, new: Selection, output: Destination) -> tuple[int, int]:
         whitener, table = self._whitener(recipe), _numbers(new, recipe)
         if not new.recorrelates:
             return _merge(new, whitener.whiten(table), recipe, output)
@@ -84,28 +78,27 @@ def _settings(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def _pieces(source: Source) -> list[Piece]:
-    if not source.is_parquet:
+def _on_row_groups(source: Source, work: Callable[..., Any], *more: Any) -> list[Task]:
+    """A task `work(batch, first_row, ...)` for each, with the next item of each of `more`."""
+    if source.format.read is not parquet.read:
         raise ValueError(f"With --scheduler, {source.path} must be a Parquet file or folder.")
-    pieces = []
-    for path in source.parquet_files():
-        with open_parquet(path, source.head.schema) as file:
-            sizes = [
-                file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)
-            ]
-        pieces += [(path.absolute(), group, sum(sizes[:group])) for group in range(len(sizes))]
-    if not pieces:
+    if not (groups := list(parquet.row_groups(source.path))):
         raise ValueError(f"{source.path} has no rows.")
-    return pieces
+    once = shared(functools.partial(_on_row_group, source, work))
+    return [task(_call, once, *each) for each in zip(groups, *more, strict=True)]
 
 
-def _on_piece(work: Callable[..., Any], piece: Piece, *more: Any) -> Any:
-    path, group, first_row = piece
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _on_row_group(
+    source: Source, work: Callable[..., Any], group: parquet.RowGroup, *more: Any
+) -> Any:
     try:
-        with open_parquet(path, None) as file:
-            return work(file.read_row_group(group), first_row, *more)
+        return work(source.complete(group.read()), group.first_row, *more)
     except ValueError as error:
-        raise ValueError(f"In {path.name}: {error}") from None
+        raise ValueError(f"In {group.path.name}: {error}") from None
 
 
 def _totals(training: Selection, batch: Any, first_row: int) -> Reals:
@@ -123,14 +116,15 @@ def _numbers(selection: Selection, recipe: Recipe) -> Any:
         values = part.values if selection.recorrelates else part.centred(recipe.means)
         return pd.DataFrame(np.hstack([part.coords, values]), columns=names)
 
-    once = shared(extract)
     return from_tasks(
-        [task(_on_piece, once, piece) for piece in _pieces(selection.source)],
+        _on_row_groups(selection.source, extract),
         pd.DataFrame(columns=names, dtype=float),
     )
 
 
-def _merge(selection: Selection, results: Any, recipe: Recipe, output: Path) -> tuple[int, int]:
+def _merge(
+    selection: Selection, results: Any, recipe: Recipe, output: Destination
+) -> tuple[int, int]:
     def merge(batch: Any, first_row: int, numbers: Any) -> tuple[Any, int]:
         values = (
             numbers.to_numpy()[:, len(recipe.coords) :] + recipe.means[-1] * selection.recorrelates
@@ -139,20 +133,22 @@ def _merge(selection: Selection, results: Any, recipe: Recipe, output: Path) -> 
             batch
         ) - len(values)
 
-    once, pairs = shared(merge), zip(_pieces(selection.source), results.to_delayed(), strict=True)
-    return _write([task(_on_piece, once, *pair) for pair in pairs], output)
+    return _write(_on_row_groups(selection.source, merge, results.to_delayed()), output)
 
 
-def _write(results: list[Task], output: Path) -> tuple[int, int]:
-    with replacing(output) as folder:
+def _write(results: list[Task], output: Destination) -> tuple[int, int]:
+    with replacing(output.path) as folder:
         folder.mkdir()
-        paths = [folder / f"part.{number:06}.parquet" for number in range(len(results))]
+        parts = [
+            replace(output, path=folder / f"part.{number:06}{output.path.suffix}")
+            for number in range(len(results))
+        ]
         rows, skipped = np.sum(
-            compute([task(_write_part, *pair) for pair in zip(results, paths, strict=True)]), axis=0
+            compute([task(_write_part, *pair) for pair in zip(results, parts, strict=True)]), axis=0
         )
     return int(rows), int(skipped)
 
 
-def _write_part(result: tuple[Any, int], path: Path) -> tuple[int, int]:
-    write_table([result[0]], path)
+def _write_part(result: tuple[Any, int], part: Destination) -> tuple[int, int]:
+    part.write([result[0]])
     return len(result[0]), result[1]

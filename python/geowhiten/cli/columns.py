@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._geometry.crs import common_crs, is_geographic, require_units, units
 from .._geometry.space import (
     DEGREES,
     USUAL,
@@ -14,10 +15,9 @@ from .._geometry.space import (
     find_pair,
     find_usual_pair,
 )
-from .._inputs.extras import needs
+from .._io.source import Source
 from .console import say
 from .options import Roles
-from .reading import Source
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,7 @@ class Columns:
         else:
             # A geographic file's attributes often repeat its points.
             taken |= {
-                i
-                for usual in USUAL
-                for i in find_pair(source.names, usual) or ()
-                if source.geometry
+                i for usual in USUAL for i in find_pair(source.names, usual) or () if source.points
             }
             unused = [i for i in range(len(source.names)) if i not in taken]
             features = [
@@ -62,15 +59,15 @@ class Columns:
                 and not _is_row_label(source.names[i])
                 and source.numbers.is_numeric(rows.column(i))
             ]
-        crs = same_crs(source.crs if coords == source.geometry else None, roles.crs)
+        crs = common_crs(source.crs if coords == source.points else None, roles.crs)
         names = source.names
         given: Geographic = "auto" if roles.geographic is None else roles.geographic
         given = is_geographic(crs) if crs and given == "auto" else given
         geographic = decide_geographic(given, recorded, [names[i] for i in coords])
-        require_kind(crs, geographic)
+        require_units(crs, geographic)
 
         say(f"Target: {names[target]}")
-        say(f"Coordinates: {_listed(source, coords)} ({crs or _kind(geographic)})")
+        say(f"Coordinates: {_listed(source, coords)} ({crs or units(geographic)})")
         say(f"Features: {_listed(source, features) or 'none'}")
         if left := _listed(source, [i for i in unused if i not in features]):
             say(f"Left out{' (not numeric)' * all_numeric}: {left}")
@@ -81,7 +78,7 @@ def match_coords(
     source: Source, given: str | None, names: Sequence[str], geographic: bool, crs: str | None
 ) -> list[int]:
     """The columns of new rows that stand for the training coordinates `names`, east first."""
-    if given is None and not source.geometry:
+    if given is None and not source.points:
         try:
             return [source.find(name) for name in names]
         except ValueError:
@@ -91,8 +88,8 @@ def match_coords(
     found = [source.names[position] for position in coords]
     if len(coords) != len(names):
         raise ValueError(f"The coordinates {found} do not match the training rows' {list(names)}.")
-    if coords == source.geometry and source.crs:
-        require_kind(same_crs(crs, source.crs), geographic)
+    if coords == source.points and source.crs:
+        require_units(common_crs(crs, source.crs), geographic)
     elif given is None and bool(find_pair(found, DEGREES)) != geographic:
         raise ValueError(
             f"The training coordinates are {list(names)}, but {source.path} has {found}. "
@@ -101,37 +98,18 @@ def match_coords(
     return coords
 
 
-def same_crs(first: str | None, second: str | None) -> str | None:
-    if first and second and not _crs(first).equals(_crs(second), ignore_axis_order=True):
-        raise ValueError(
-            f"The reference systems {first} and {second} differ; reproject one of them."
-        )
-    return first or second
-
-
-def is_geographic(crs: str) -> bool:
-    return bool(_crs(crs).is_geographic)
-
-
-def require_kind(crs: str | None, geographic: bool) -> None:
-    if crs and is_geographic(crs) != geographic:
-        raise ValueError(f"{crs} does not suit training coordinates that are {_kind(geographic)}.")
-
-
-def _kind(geographic: bool) -> str:
-    return "degrees" if geographic else "planar"
-
-
-def _crs(name: str) -> Any:
-    with needs("geo"):
-        import pyproj
-    return pyproj.CRS(name)
+def mentioned(*options: str | Sequence[str] | None) -> list[str]:
+    """The names of columns in these options, by which a reader knows the header."""
+    texts = [
+        text for each in options if each for text in ([each] if isinstance(each, str) else each)
+    ]
+    return [name for text in texts for name in (text, *text.split(",")) if name]
 
 
 def _find_coords(source: Source, given: str | None) -> list[int]:
     """East first, wherever the names tell."""
-    if given is None and source.geometry:
-        return source.geometry
+    if given is None and source.points:
+        return source.points
     among = list(range(len(source.names))) if given is None else _find_all(source, [given])
     if pair := find_usual_pair([source.names[position] for position in among]):
         first = [among[place] for place in pair]

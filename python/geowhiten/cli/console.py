@@ -13,8 +13,16 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def say_escaped(cells: int) -> None:
+    if cells:
+        say(
+            f"{cells:,} text cell(s) that a spreadsheet would run as a formula now begin with an "
+            "apostrophe; --verbatim leaves them as they are."
+        )
+
+
 def say_written(output: object, rows: int, empty: int) -> None:
-    say(f"Wrote {rows:,} rows to {output}")
+    say(f"Wrote {rows:,} rows to {'standard output' if str(output) == '-' else output}")
     if empty:
         say(f"{empty:,} lack coordinates or another value that is needed, and are left empty.")
 

@@ -14,17 +14,17 @@ from .._covariance.base import as_template
 from .._covariance.families import Exponential
 from .._diagnostics.folds import BlockKFold
 from .._inputs.checks import Indices
-from .._io.files import replacing
+from .._io.files import check_outputs, replacing
+from .._io.reading import Reading
+from .._io.source import Source
 from .._models.kriging import Kriging
 from .._storage import save
 from .._vecchia.simulation import simulate
-from .columns import Columns
+from .columns import Columns, mentioned
 from .console import naming_file_rows, progress, say
 from .covariance_text import parse_covariance
 from .models import LABELS, Data, cross_validate, fit_model, held_out, score
-from .options import Modelling, Reading, Roles
-from .reading import Source
-from .writing import check_outputs
+from .options import Modelling, Roles
 
 REPORT_ROWS = 20_000  # the most that a report's validation refits
 
@@ -91,7 +91,7 @@ def _read(
     """The usable rows, indexed by their places in the file; their CRS; and notes on the rest."""
     recorded = as_template(parse_covariance(modelling.covariance))[1]
     kriging = modelling.learner == "kriging"
-    source = Source(table, reading)
+    source = Source(table, reading, mentioned(roles.target, roles.coords, roles.features))
     rows = source.read()
     columns = Columns.choose(source, rows, roles, recorded, all_numeric=not kriging)
     text = [

@@ -1,38 +1,42 @@
-"""The options that commands share."""
+"""The options that commands share, each declared once."""
 
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-Table = Annotated[Path, Argument(help="CSV, TSV (also .gz), Parquet, GeoPackage or GeoJSON.")]
+from .._io.reading import Reading
+
+
+def _crs_name(given: str | None) -> str | None:
+    """Checked before any work is done."""
+    if given is None:
+        return None
+    from .._geometry.crs import crs_name
+
+    return crs_name(given)
+
+
+Table = Annotated[
+    Path,
+    Argument(help="Delimited text, Parquet, Excel or a geographic file; - for standard input."),
+]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
-Target = Annotated[str, Option(help="The column to predict.")]
+Verbatim = Annotated[
+    bool, Option("--verbatim", help="In CSV and TSV, do not escape text that looks like a formula.")
+]
 Coords = Annotated[
     str | None,
     Option(metavar="A,B", help="East, north. Default: lon/lat, easting/northing or x/y."),
 ]
-Features = Annotated[
-    list[str] | None,
-    Option(metavar="A,B", help="Default: the other numeric columns; none for kriging."),
-]
-Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Columns that are no features.")]
-Geographic = Annotated[
-    bool | None,
-    Option(
-        "--geographic/--planar",
-        help="Whether the coordinates are degrees. Default: by their names.",
-    ),
-]
-Crs = Annotated[str | None, Option(help="The coordinates' reference system, such as EPSG:28992.")]
-Learner = Annotated[Literal["boosting", "forest", "linear", "mlp", "knn", "kriging"], Option()]
-Method = Annotated[
-    Literal["auto", "backfit", "whiten"], Option(help="How the learner is made spatial.")
-]
-Transform = Annotated[
-    Literal["log", "log1p", "sqrt", "yeo-johnson"] | None,
-    Option(help="Model the target on this scale."),
+Crs = Annotated[
+    str | None,
+    Option(callback=_crs_name, help="The coordinates' reference system, such as EPSG:28992."),
 ]
 Covariance = Annotated[
     str | None,
@@ -50,44 +54,95 @@ Scheduler = Annotated[
         help="Run on this Dask cluster, or 'local', from Parquet to a Parquet folder.",
     ),
 ]
-Decimal = Annotated[
-    Literal[".", ","] | None, Option(help="The decimal mark; the other then groups thousands.")
-]
-Delimiter = Annotated[str | None, Option(help="The character between fields.")]
-Skip = Annotated[int | None, Option(min=0, help="The number of lines above the header.")]
-Encoding = Annotated[Literal["utf-8", "utf-16", "latin-1"], Option()]
-Missing = Annotated[
-    list[str] | None, Option(help="A further mark of a missing number, such as -9999.")
-]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How a table is read."""
-
-    decimal: str | None = None
-    delimiter: str | None = None
-    skip: int | None = None
-    encoding: str = "utf-8"
-    missing: list[str] | None = None
+class ReadingOptions(Reading):
+    decimal: Annotated[
+        Literal[".", ","] | None, Option(help="The decimal mark; the other then groups thousands.")
+    ] = None
+    delimiter: Annotated[str | None, Option(help="The character between cells, tab or space.")] = (
+        None
+    )
+    skip: Annotated[int | None, Option(min=0, help="The number of lines above the header.")] = None
+    encoding: Annotated[str, Option(help="Of a text file, such as cp1252 or utf-16.")] = "utf-8"
+    missing: Annotated[
+        list[str] | None, Option(help="A further mark of a missing value, such as -9999.")
+    ] = None
+    sheet: Annotated[
+        str | None, Option("--sheet", "--layer", help="Of a workbook or a GeoPackage.")
+    ] = None
 
 
 @dataclass(frozen=True)
 class Roles:
     """Which columns are what, as the user gave them."""
 
-    target: str
-    coords: str | None = None
-    features: list[str] | None = None
-    exclude: list[str] | None = None
-    geographic: bool | None = None
-    crs: str | None = None
+    target: Annotated[str, Option(help="The column to predict.")]
+    coords: Coords = None
+    features: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Default: the other columns that suit; none for kriging."),
+    ] = None
+    exclude: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Columns that are no features.")
+    ] = None
+    geographic: Annotated[
+        bool | None,
+        Option(
+            "--geographic/--planar",
+            help="Whether the coordinates are degrees. Default: by their names.",
+        ),
+    ] = None
+    crs: Crs = None
 
 
 @dataclass(frozen=True)
 class Modelling:
-    learner: str = "boosting"
-    method: Literal["auto", "backfit", "whiten"] = "auto"
-    transform: Literal["log", "log1p", "sqrt", "yeo-johnson"] | None = None
-    covariance: str | None = None
-    neighbors: int | None = None
+    learner: Literal["boosting", "forest", "linear", "mlp", "knn", "kriging"] = "boosting"
+    method: Annotated[
+        Literal["auto", "backfit", "whiten"], Option(help="How the learner is made spatial.")
+    ] = "auto"
+    transform: Annotated[
+        Literal["log", "log1p", "sqrt", "yeo-johnson"] | None,
+        Option(help="Model the target on this scale."),
+    ] = None
+    covariance: Covariance = None
+    neighbors: Neighbors = None
+    categorical: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Features that are classes, though they look like numbers."),
+    ] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer an option for each field of the arguments that are dataclasses.
+
+    An argument of the command's own takes the place of a field of the same name.
+    """
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation
+        for name, each in own.items()
+        if dataclasses.is_dataclass(each.annotation)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    shown = {name: each for name, each in own.items() if name not in groups}
+    for parameters in fields.values():
+        shown |= {name: each for name, each in parameters.items() if name not in shown}
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values[field] for field in fields[name]})
+        command(**{name: values[name] for name in own})
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in shown.values()])
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__annotations__ = {name: each.annotation for name, each in shown.items()}
+    return call
+
+
+def remembering(reading: Reading, missing: Sequence[str] | None) -> Reading:
+    """With the marks of missing values that the training table was read with."""
+    return dataclasses.replace(reading, missing=[*(missing or ()), *(reading.missing or ())])

@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._geometry.crs import common_crs, require_units
 from .._geometry.space import Space
 from .._inputs.checks import as_level
 from .._inputs.threads import count_threads
-from .._io.files import replacing
+from .._io.destination import Destination, with_numbers
+from .._io.files import check_outputs
+from .._io.geotiff import write_geotiff
+from .._io.reading import Reading
+from .._io.source import Source
 from .._prediction.maps import predict_on_grid
 from .._storage import load
-from .columns import match_coords, require_kind, same_crs
+from .columns import match_coords, mentioned
 from .console import naming_file_rows, say, say_written
 from .engines import choose_engine
-from .options import Reading
-from .reading import Source
-from .writing import check_outputs, delimiter_of, with_numbers, write_geotiff
 
 ADDED = ("prediction", "std", "lower", "upper")
 
@@ -30,24 +32,25 @@ def predict(
     trust: list[str] | None,
     table: Path,
     reading: Reading,
-    output: Path,
+    output: Destination,
     coords: str | None,
     crs: str | None,
     level: float,
     prefix: str,
     scheduler: str | None,
 ) -> None:
-    check_outputs([output], [path, table])
+    output.check([path, table])
     engine, model = choose_engine(scheduler, output), _load(path, trust)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{path} was fitted without column names; fit it on a DataFrame.")
-    source, added = Source(table, reading), [prefix + name for name in ADDED]
+    source = Source(table, reading, mentioned(coords, list(model.feature_names_in_)))
+    added = [prefix + name for name in ADDED]
     if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
         raise ValueError(f"{table} already has a column {clash[0]!r}; set --prefix.")
     positions = _find_columns(model, source, coords, crs)
-    retyped = source.retyped(list(positions.values()), delimiter_of(output))
+    retyped = source.retyped(list(positions.values()), output.format.is_text)
     job = _Job(model, source, positions, retyped, added, as_level(level))
-    say_written(output, *engine.transform(source, job, output))
+    say_written(output.path, *engine.transform(source, job, output))
 
 
 def _find_columns(
@@ -122,8 +125,7 @@ def write_map(
 
     layout = resolution, edges, max_distance, crs
     grid = predict_on_grid(predict_cells, space, model._coords, *layout, count_threads(None))
-    with replacing(output) as scratch:
-        write_geotiff(grid, scratch)
+    write_geotiff(grid, output)
     height, width = grid["mean"].shape
     say(f"Wrote {width:,} x {height:,} cells to {output}")
     if "crs" not in grid.attrs:
@@ -139,6 +141,6 @@ def _load(path: Path, trust: list[str] | None) -> Any:
 
 def _space_and_crs(model: Any, given: str | None) -> tuple[Space, str | None]:
     space = model._layout.space if hasattr(model, "_layout") else model._field.data.space
-    crs = same_crs(getattr(model, "crs_", None), given)
-    require_kind(crs, space.geographic)
+    crs = common_crs(getattr(model, "crs_", None), given)
+    require_units(crs, space.geographic)
     return space, crs

@@ -13,11 +13,12 @@ import numpy as np
 
 from .._covariance.base import Covariance, as_covariance
 from .._inputs.checks import Indices, Reals
+from .._io.destination import with_numbers
+from .._io.source import Source
 from .covariance_text import parse_covariance
-from .reading import Source
-from .writing import with_numbers
 
-FORMAT = 1
+FORMAT = 2
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-spread bits: 2**64 over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Recipe:
     crs: str | None
     neighbors: int
     covariance: str | None
+    checksum: float | None = None  # of the rows, in any order; format 1 has none
 
     def model(self) -> Covariance:
         return as_covariance(parse_covariance(self.covariance))
@@ -65,8 +67,16 @@ class Part(NamedTuple):
     values: Reals  # NaN where missing
 
     def totals(self) -> Reals:
-        """(2, columns) The count and the sum of what is present, coordinates first."""
+        """(2, columns) The count and the sum of what is present, coordinates first.
+
+        The last column is a hash of each row, whose sum changes if values move between rows.
+        """
         columns = [*self.coords.T, *self.values.T]
+        hashes = np.zeros(len(self.rows), np.uint64)
+        for column in columns:
+            hashes ^= column.view(np.uint64)
+            hashes *= _MIXER
+        columns.append(hashes >> np.uint64(44))  # 20 bits, so that sums are exact as floats
         return np.transpose([((~np.isnan(each)).sum(), np.nansum(each)) for each in columns])
 
     def centred(self, means: list[float]) -> Reals:

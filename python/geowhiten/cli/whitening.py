@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from .._covariance.base import as_template
 from .._inputs.checks import as_neighbor_count
-from .._io.files import replacing
-from .columns import Columns, match_coords
+from .._io.destination import Destination
+from .._io.files import STREAM, check_outputs, replacing
+from .._io.formats.compression import codec
+from .._io.reading import Reading
+from .._io.source import Extended, Source
+from .columns import Columns, match_coords, mentioned
 from .console import say, say_written
 from .covariance_text import exact_text, parse_covariance
-from .engines import choose_engine
-from .options import Reading, Roles
-from .reading import Extended, Source
+from .engines import Engine, choose_engine
+from .options import Roles, remembering
 from .recipe import Recipe, Selection
-from .writing import check_outputs, delimiter_of
 
 
 def whiten_training(
@@ -27,22 +28,27 @@ def whiten_training(
     roles: Roles,
     covariance: str | None,
     neighbors: int | None,
-    output: Path,
+    output: Destination,
     scheduler: str | None,
 ) -> None:
-    path = output.with_name(Path(output.name.removesuffix(".gz")).stem + ".recipe.json")
-    check_outputs([output, path], [table])
+    if STREAM in (table, output.path):
+        raise ValueError("A recipe names its table and lies beside the output: both must be files.")
+    unpacked = output.path.with_suffix("") if codec(output.path) else output.path
+    path = unpacked.with_suffix(".recipe.json")
+    output.check([table])
+    check_outputs([path], [table])
     template, recorded = as_template(parse_covariance(covariance))
     count = as_neighbor_count(30 if neighbors is None else neighbors)
-    engine, source = choose_engine(scheduler, output), Source(table, reading)
+    engine = choose_engine(scheduler, output)
+    source = Source(table, reading, mentioned(roles.target, roles.coords, roles.features))
     seen = source.head if scheduler else source.read()
     columns = Columns.choose(source, seen, roles, recorded, all_numeric=True)
     _require_no_intercept(source)
-    retyped = source.retyped(columns.coords, delimiter_of(output))
+    retyped = source.retyped(columns.coords, output.format.is_text)
     training = Selection(
         source, columns.coords, [*columns.features, columns.target], retyped, training=True
     )
-    rows, centre, means = _load(engine, training)
+    rows, centre, means, checksum = _load(engine, training)
     features, target = [source.names[i] for i in columns.features], source.names[columns.target]
     recipe = Recipe(
         table=str(table),
@@ -57,17 +63,19 @@ def whiten_training(
         crs=columns.crs,
         neighbors=count,
         covariance=None,
+        checksum=checksum,
     )
     if template is None or template.unknowns():
         print(fit := replace(engine.fit(recipe, template), feature_names=features))
         template = fit.covariance
     recipe = replace(recipe, covariance=exact_text(template))
+    output = output.at(columns.coords, columns.crs, columns.geographic)
     with replacing(path) as scratch:
         scratch.write_text(recipe.dumps(path), encoding="utf-8")
         written, skipped = engine.whiten_training(recipe, output)
     if skipped:
         say(f"{skipped:,} rows lack a target or coordinates and are left out.")
-    say(f"Wrote {written:,} rows to {output}, and {path}.")
+    say(f"Wrote {written:,} rows to {output.path}, and {path}.")
     say(f"Learn {target} from {', '.join([*features, 'intercept'])}.")
 
 
@@ -76,11 +84,13 @@ def whiten_new(
     reading: Reading,
     coords: str | None,
     path: Path,
-    output: Path,
+    output: Destination,
     scheduler: str | None,
 ) -> None:
-    recipe, source = Recipe.read(path), Source(table, reading)
-    check_outputs([output], [table, path, Path(recipe.table)])
+    recipe = Recipe.read(path)
+    reading = remembering(reading, recipe.reading["missing"])
+    output.check([table, path, Path(recipe.table)])
+    source = Source(table, reading, mentioned(coords or recipe.coords, recipe.features))
     _require_no_intercept(source)
     target = source.find(recipe.target) if source.has(recipe.target) else None
     values = [*map(source.find, recipe.features), target]
@@ -94,16 +104,18 @@ def recorrelate(
     path: Path,
     column: str,
     sites: Path | None,
-    output: Path,
+    output: Destination,
     scheduler: str | None,
 ) -> None:
-    recipe, source = Recipe.read(path), Source(table, reading)
-    check_outputs([output], [table, path, sites, Path(recipe.table)])
+    recipe = Recipe.read(path)
+    output.check([table, path, sites, Path(recipe.table)])
+    needed = mentioned(coords or recipe.coords)
+    source = Source(table, reading, [*needed, column])
     if sites is not None:
         if scheduler:
             raise ValueError("With --scheduler, the predictions' table must hold the coordinates.")
         values = source.matrix(source.read(), [source.find(column)])[:, 0]
-        source = Extended(sites, reading, column, values)
+        source = Extended(sites, reading, needed, column, values)
     _transform(recipe, source, coords, [source.find(column)], output, scheduler, back=True)
 
 
@@ -112,35 +124,38 @@ def _transform(
     source: Source,
     coords: str | None,
     values: list[int | None],
-    output: Path,
+    output: Destination,
     scheduler: str | None,
     back: bool,
 ) -> None:
     engine = choose_engine(scheduler, output)
     positions = match_coords(source, coords, recipe.coords, recipe.geographic, recipe.crs)
-    retyped = source.retyped(positions, delimiter_of(output))
+    retyped = source.retyped(positions, output.format.is_text)
     new = Selection(source, positions, values, retyped, recorrelates=back)
     _load_again(engine, recipe)
-    say_written(output, *engine.transform_new(recipe, new, output))
+    output = output.at(positions, recipe.crs or source.crs, recipe.geographic)
+    say_written(output.path, *engine.transform_new(recipe, new, output))
 
 
-def _load(engine: Any, training: Selection) -> tuple[int, list[float], list[float]]:
-    """The number of usable rows, the means of their coordinates, and those of their values."""
+def _load(engine: Engine, training: Selection) -> tuple[int, list[float], list[float], float]:
+    """The number of usable rows, the means of their coordinates and values, and a checksum."""
     counts, sums = engine.load_training(training)
     if not counts[-1]:
         raise ValueError(f"{training.source.path} has no row with a target and coordinates.")
     means, first = (sums / counts.clip(1)).tolist(), len(training.coords)
-    return int(counts[-1]), means[:first], means[first:]
+    return int(counts[-1]), means[:first], means[first:-1], float(sums[-1])
 
 
-def _load_again(engine: Any, recipe: Recipe) -> None:
-    source = Source(Path(recipe.table), Reading(**recipe.reading))
+def _load_again(engine: Engine, recipe: Recipe) -> None:
+    needed = [*recipe.coords, *recipe.features, recipe.target]
+    source = Source(Path(recipe.table), Reading(**recipe.reading), needed)
     coords = [source.find(name) for name in recipe.coords]
     values = [source.find(name) for name in [*recipe.features, recipe.target]]
-    rows, centre, means = _load(engine, Selection(source, coords, values, [], training=True))
-    if rows != recipe.rows or not np.allclose(
-        centre + means, recipe.centre + recipe.means, 1e-9, 1e-9
-    ):
+    rows, centre, means, checksum = _load(
+        engine, Selection(source, coords, values, [], training=True)
+    )
+    same_means = np.allclose(centre + means, recipe.centre + recipe.means, 1e-9, 1e-9)
+    if rows != recipe.rows or not same_means or recipe.checksum not in (None, checksum):
         raise ValueError(f"{recipe.table} has changed since it was whitened; whiten it again.")
 
 

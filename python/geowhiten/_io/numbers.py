@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._inputs.checks import Reals
-from .options import Reading
+from .formulas import unescape
+from .header import plain_name
+from .reading import Reading
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", ".", "?")
 _NUMBER = r"^[+-]?(\d+{0}?\d*|{0}\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({1}\d{{3}})+({0}\d*)?$"
+_BELOW_THOUSAND = r"^[+-]?[1-9]\d{{0,2}}$"
+# True decimals have exactly three places or none in few cells: 1 in 10 would end in a zero.
+_TELLING_CELLS = 5
 _LOOKS_NUMERIC = (
     r"^[<>~(+\-\x{2212}$€£' ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?[%$€£)\- ]*$"
 )
@@ -50,33 +56,58 @@ def _matches(text: Any, pattern: str, decimal: str = ".") -> Any:
     return pc.match_substring_regex(text, pattern.format(*marks))
 
 
+def _count(mask: Any) -> int:
+    return int(pc.sum(mask).as_py() or 0)
+
+
+def _census(text: Any, mark: str) -> tuple[int, int]:
+    """The cells in which this mark must be the decimal one, and those where it may group."""
+    marked = text.filter(pc.match_substring(text, mark))
+    marked = marked.filter(_matches(marked, _NUMBER, mark))
+    either = _count(_matches(marked, _GROUPED, "," if mark == "." else "."))
+    return len(marked) - either, either
+
+
 @dataclass(frozen=True)
 class Numbers:
     decimal: str
     grouped: bool  # whether the user settled the marks, so that thousands may be grouped
     missing: list[str]
+    doubtful: frozenset[str] = frozenset()  # columns in which 1.316 may well mean 1316
 
     @classmethod
-    def of(cls, head: Any, reading: Reading) -> Numbers:
+    def of(cls, head: Any, reading: Reading, delimiter: str) -> Numbers:
         """Without --decimal, the mark is the one that most of the first rows leave no doubt of."""
-        votes = {".": 0, ",": 0}
-        for column in filter(is_text, head.columns):
-            text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-            for mark, other in (".,", ",."):
-                marked = pc.and_(_matches(text, _NUMBER, mark), pc.match_substring(text, mark))
-                votes[mark] += (
-                    pc.sum(pc.and_not(marked, _matches(text, _GROUPED, other))).as_py() or 0
-                )
-        decimal = reading.decimal or ("," if votes[","] > votes["."] else ".")
-        return cls(
-            decimal, bool(reading.decimal), [mark.strip().lower() for mark in reading.missing or ()]
-        )
+        missing = [mark.strip().lower() for mark in reading.missing or ()]
+        numbers = cls(reading.decimal or ".", bool(reading.decimal), missing)
+        if reading.decimal:
+            return numbers
+        texts = [
+            (plain_name(name), pc.utf8_trim_whitespace(column.cast(pa.string())))
+            for name, column in zip(head.column_names, head.columns, strict=True)
+            if is_text(column)
+        ]
+        census = {mark: [_census(text, mark) for _, text in texts] for mark in ".,"}
+        votes = {mark: sum(sure for sure, _ in counts) for mark, counts in census.items()}
+        decimal = "," if votes[","] > votes["."] else "."
+        doubtful = set()
+        for (name, text), (sure, either) in zip(texts, census[decimal], strict=True):
+            if sure or not either:
+                continue
+            whole = _count(_matches(numbers.present(text), _BELOW_THOUSAND))
+            if votes[decimal]:
+                in_doubt = min(either, whole) >= _TELLING_CELLS
+            else:  # semicolons come from countries that group with points
+                in_doubt = whole >= _TELLING_CELLS or delimiter == ";"
+            if in_doubt:
+                doubtful.add(name)
+        return replace(numbers, decimal=decimal, doubtful=frozenset(doubtful))
 
     def is_numeric(self, column: Any) -> bool:
         """Whether most of it looks like numbers, so that the rest must be an error."""
         if not is_text(column):
             return _holds_numbers(column.type) and column.null_count < len(column)
-        present = self.present(column).drop_null()[:10_000]
+        present = self.present(column.drop_null()[:100_000]).drop_null()[:10_000]
         return (
             len(present) > 0
             and pc.mean(pc.match_substring_regex(present, _LOOKS_NUMERIC)).as_py() >= 0.5
@@ -85,13 +116,11 @@ class Numbers:
     def read(self, column: Any, name: str, first_row: int = 0) -> Reals:
         """With NaN for what is missing. `first_row` counts the rows above this column's."""
         if is_text(column):
-            column = self._parse(self.present(column), name, first_row)
+            column = self._parse(column, name, first_row)
         elif not _holds_numbers(column.type):
             raise ValueError(f"Column {name!r} holds {column.type}, but numbers are needed.")
         values = _to_numpy(column.cast(pa.float64(), safe=False))
-        if marks := [
-            float(mark) for mark in self.missing if mark.lstrip("-").replace(".", "", 1).isdigit()
-        ]:
+        if marks := self._missing_numbers(column.type == pa.float32()):
             values = np.where(np.isin(values, marks), np.nan, values)
         if (infinite := np.isinf(values)).any():
             raise ValueError(
@@ -101,11 +130,35 @@ class Numbers:
 
     def present(self, column: Any) -> Any:
         """As trimmed text, with null for each mark of a missing value."""
-        text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-        absent = pc.is_in(pc.utf8_lower(text), pa.array([*MISSING, *self.missing]))
-        return pc.if_else(absent, None, text)
+        text = pc.utf8_trim_whitespace(unescape(column.cast(pa.string())))
+        numbers = [repr(mark) for mark in self._missing_numbers(False)]
+        marks = [*MISSING, *self.missing, *numbers, *(mark.removesuffix(".0") for mark in numbers)]
+        return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(marks)), None, text)
 
-    def _parse(self, text: Any, name: str, first_row: int) -> Any:
+    def _missing_numbers(self, single_precision: bool) -> list[float]:
+        marks = []
+        for text in self.missing:
+            with suppress(ValueError), np.errstate(over="ignore"):
+                mark = float(text.replace(self.decimal, "."))
+                marks.append(mark)
+                # A raster's -999.9 is still that mark once it is widened to -999.9000244140625.
+                if single_precision or float(str(np.float32(mark))) == mark:
+                    marks.append(float(np.float32(mark)))
+        return marks
+
+    def _parse(self, column: Any, name: str, first_row: int) -> Any:
+        if self.decimal == "." and name not in self.doubtful:
+            with suppress(pa.ArrowInvalid):  # plain numbers need none of the patterns below
+                return column.cast(pa.string()).cast(pa.float64())
+        text = self.present(column)
+        if name in self.doubtful:
+            row = pc.index(pc.match_substring(text, self.decimal), True).as_py()
+            if row >= 0:
+                raise ValueError(
+                    f"Column {name!r} holds {text[row].as_py()!r} in row {first_row + row + 1}, "
+                    f"where {self.decimal!r} may group thousands or mark decimals; name the "
+                    "decimal mark with --decimal."
+                )
         plain = text
         if self.grouped:
             bare = pc.replace_substring_regex(text, f"[^-+0-9{self.decimal}]", "")

@@ -1,0 +1,55 @@
+"""GeoJSON. GDAL would fetch a reference system that is given as a link, so it is shown none."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..reading import Reading
+from .gdal import read_layer
+
+
+def read(path: Path, reading: Reading, needed: Sequence[str]) -> Iterator[Any]:
+    try:
+        content = json.loads(path.read_text(reading.encoding).removeprefix("\ufeff"))
+        features = [content] if content["type"] == "Feature" else content["features"]
+        crs = _crs(content.get("crs"), path)
+        features = list(map(_bare_feature, features))
+    except UnicodeError:
+        raise ValueError(f"{path} is not {reading.encoding} text; set --encoding.") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError(f"{path} is JSON, but not a GeoJSON collection of features.") from None
+    yield from read_layer(
+        json.dumps({"type": "FeatureCollection", "features": features}).encode(), crs
+    )
+
+
+def _bare_feature(feature: dict[str, Any]) -> dict[str, Any]:
+    kept: dict[str, Any] = {key: feature[key] for key in ("id", "properties") if key in feature}
+    return {"type": "Feature", **kept, "geometry": _bare_shape(feature.get("geometry"))}
+
+
+def _bare_shape(shape: dict[str, Any] | None) -> dict[str, Any] | None:
+    if shape is None:
+        return None
+    if "geometries" in shape:
+        return {"type": shape["type"], "geometries": list(map(_bare_shape, shape["geometries"]))}
+    return {"type": shape["type"], "coordinates": shape["coordinates"]}
+
+
+def _crs(member: dict[str, Any] | None, path: Path) -> str | None:
+    if member is None:
+        return "EPSG:4326"
+    details = member.get("properties", {})
+    if name := details.get("name") or details.get("code") or details.get("urn"):
+        return "EPSG:4326" if str(name).endswith("CRS84") else str(name)
+    warnings.warn(
+        f"{path} gives its reference system as a link, which is not followed; --crs names it.",
+        stacklevel=2,
+    )
+    return None

@@ -1,0 +1,159 @@
+"""A table from a file of any format, as batches of Arrow columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from .._geometry.crs import is_geographic
+from .._inputs.checks import Reals
+from .files import STREAM
+from .formats import input_format
+from .geometry import Geometry
+from .header import loose_name, plain_name
+from .numbers import Numbers, is_text, to_arrow
+from .reading import BATCH_ROWS, Reading
+
+HEAD_ROWS = 10_000
+
+# From a batch and the number of rows above it, to its output and the number of rows it skipped.
+Job: TypeAlias = Callable[[Any, int], tuple[Any, int]]
+
+
+class Source:
+    """One input table, which is read once. The names that are `needed` tell where its header is.
+
+    Attributes
+    ----------
+    head : the first rows
+    geometry : a geographic file's column of shapes and their reference system
+    points : if those are points, the two columns that are added for their coordinates
+    """
+
+    def __init__(self, path: Path, reading: Reading, needed: Iterable[str] = ()) -> None:
+        if path != STREAM and not path.exists():
+            raise FileNotFoundError(f"There is no file {path}.")
+        self.path, self.format = path, input_format(path)
+        self._unread = self.format.read(path, reading, list(needed))
+        self._first = first = next(self._unread)
+        self._whole: Any = None
+        self.geometry = Geometry.of(first)
+        self.crs = self.geometry.crs if self.geometry else None
+        self._point_names = self._name_points(first)
+        self.points = [first.num_columns + i for i in range(len(self._point_names))]
+        self.head = self.complete(first.slice(0, HEAD_ROWS))
+        self.names = [plain_name(name) for name in self.head.column_names]
+        delimiter = (first.schema.metadata or {}).get(b"delimiter", b"").decode()
+        self.numbers = Numbers.of(self.head, reading, delimiter)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's workers open the file themselves."""
+        return vars(self) | {"_unread": None, "_first": None}
+
+    def batches(self) -> Iterator[Any]:
+        """Tables of consecutive rows; at least one, even if it is empty."""
+        table, self._first = self._first, None
+        while table is not None:
+            for start in range(0, len(table) or 1, BATCH_ROWS):
+                yield self.complete(table.slice(start, BATCH_ROWS))
+            table = next(self._unread, None)
+
+    def read(self) -> Any:
+        """The whole table, which is kept."""
+        if self._whole is None:
+            self._whole = pa.concat_tables(self.batches())
+        return self._whole
+
+    def complete(self, batch: Any) -> Any:
+        """Rows as the file has them, with the coordinates of their points."""
+        if self.format.is_text:
+            return batch.replace_schema_metadata()
+        if self.geometry and self._point_names:
+            if (points := self.geometry.points(batch)) is None:
+                raise ValueError(f"{self.path} holds lines or areas among its points.")
+            for name, values in zip(self._point_names, points.T, strict=True):
+                batch = batch.append_column(name, to_arrow(values))
+        return batch
+
+    def has(self, name: str) -> bool:
+        return loose_name(name) in map(loose_name, self.names)
+
+    def find(self, name: str) -> int:
+        """The column of this name, or else the one that differs in case and spaces alone."""
+        for form in (plain_name, loose_name):
+            found = [position for position, own in enumerate(self.names) if form(own) == form(name)]
+            if len(found) > 1:
+                raise ValueError(
+                    f"{self.path} has {len(found)} columns named {name!r}; rename one."
+                )
+            if found:
+                return found[0]
+        raise ValueError(f"{self.path} has no column {name!r}. {self.describe_columns()}")
+
+    def describe_columns(self) -> str:
+        listed = f"Its columns are {self.names}."
+        if self.format.is_text:
+            return f"{listed} If that is wrong, set --delimiter, --skip or --encoding."
+        if self.geometry and not self.points:
+            return f"It holds lines or areas, not points. {listed}"
+        return listed
+
+    def matrix(self, batch: Any, positions: list[int], first_row: int = 0) -> Reals:
+        """Those columns as numbers, with NaN for what is missing."""
+        matrix = np.empty((len(positions), len(batch)))
+        for values, position in zip(matrix, positions, strict=True):
+            values[:] = self.numbers.read(batch.column(position), self.names[position], first_row)
+        return matrix.T
+
+    def frame(
+        self, batch: Any, columns: dict[str, int], text: list[int], first_row: int = 0
+    ) -> Any:
+        """A pandas table with these names and positions: numbers, except for the `text` ones."""
+        import pandas as pd
+
+        def read(position: int) -> Any:
+            if position not in text:
+                return self.matrix(batch, [position], first_row)[:, 0]
+            return self.numbers.present(batch.column(position)).fill_null("").to_pandas()
+
+        return pd.DataFrame({name: read(position) for name, position in columns.items()})
+
+    def retyped(self, positions: list[int], to_text: bool) -> list[int]:
+        """Those numbers that cannot stay as typed: in a typed format, or beside decimal points."""
+        if to_text and self.numbers.decimal == "." and not self.numbers.grouped:
+            return []
+        return [position for position in positions if is_text(self.head.column(position))]
+
+    def _name_points(self, first: Any) -> list[str]:
+        if not self.geometry or self.geometry.points(first) is None:
+            return []
+        names = ["lon", "lat"] if self.crs and is_geographic(self.crs) else ["x", "y"]
+        while set(map(str.lower, first.column_names)) & set(names):
+            names = [f"point_{name}" for name in names]
+        return names
+
+
+class Extended(Source):
+    """A table with one more column."""
+
+    def __init__(
+        self, path: Path, reading: Reading, needed: Iterable[str], name: str, values: Reals
+    ) -> None:
+        super().__init__(path, reading, needed)
+        self._values = values
+        self.names.append(name)
+
+    def batches(self) -> Iterator[Any]:
+        rows = 0
+        for batch in super().batches():
+            values, rows = self._values[rows : rows + len(batch)], rows + len(batch)
+            if len(values) == len(batch):
+                yield batch.append_column(self.names[-1], to_arrow(values))
+        if rows != len(self._values):
+            raise ValueError(
+                f"{self.path} has {rows:,} rows, but there are {len(self._values):,} predictions."
+            )
