@@ -1,15 +1,13 @@
 import gzip
+import io
+import os
+import sys
 from pathlib import Path
 
-import numpy as np
+import openpyxl
 import pandas as pd
-import pyogrio.raw
 import pytest
-import rasterio
-import shapely
 from numpy.testing import assert_allclose, assert_array_equal
-
-import geowhiten as gw
 
 GIVEN = "--covariance 'exponential(length_scale=0.25, variance=2, nugget=0.3)'"
 
@@ -84,57 +82,82 @@ def test_a_doubtful_number_is_named_and_an_option_settles_it(
     assert_array_equal(whitened(cli, "odd.csv", option), whitened(cli, "clean.csv"))
 
 
-def write_points(name, table, crs):
-    points = shapely.to_wkb(shapely.points(table[["x", "y"]]))
-    pyogrio.raw.write(name, points, [table.z.to_numpy()], ["z"], geometry_type="Point", crs=crs)
+def test_a_workbook_gives_the_clean_result(cli, table):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("2020")
+    for row in [["Survey"], [], list(table), *table.to_numpy().tolist(), ["s", 1, 1, 1, "n/a"]]:
+        sheet.append(row)
+    book.save("t.xlsx")
+    expected = whitened(cli, "train.csv")
+    assert_array_equal(whitened(cli, "t.xlsx"), expected)
+    book.copy_worksheet(sheet).delete_rows(9)
+    book.save("t.xlsx")
+    assert "--sheet" in cli("fit t.xlsx --target z -o m.gw", fails=True)
+    assert_array_equal(whitened(cli, "t.xlsx", "--sheet 2020"), expected)
 
 
-@pytest.mark.parametrize(
-    ("name", "crs", "other"),
-    [("p.gpkg", "EPSG:28992", "EPSG:3857"), ("p.geojson", "EPSG:4326", "EPSG:28992")],
-)
-def test_points_bring_their_reference_system(cli, table, name, crs, other):
-    write_points(name, table, crs)
-    write_points("other.gpkg", table, other)
-    cli(f"fit {name} --target z --learner kriging -o m.gw")
-    cli(f"predict m.gw {name} -o out.csv")
-    model = gw.Kriging(geographic=crs == "EPSG:4326").fit(table[["x", "y"]], table.z)
-    assert_allclose(pd.read_csv("out.csv").prediction, model.predict(table[["x", "y"]]))
-    assert f"{crs} and {other} differ" in cli("predict m.gw other.gpkg -o out.csv", fails=True)
-    assert "differ" in cli(f"predict m.gw --grid 0.5 --crs {other} -o map.tif", fails=True)
-    cli("predict m.gw --grid 0.5 -o map.tif")
-    with rasterio.open("map.tif") as raster:
-        assert raster.crs == crs
+def test_a_dash_is_standard_input_and_output(cli, table, monkeypatch):
+    def piped(command):
+        data = io.BytesIO(Path("train.csv").read_bytes())
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(data))
+        return cli(command)
+
+    piped("fit - --target z --learner kriging -o m.gw")
+    cli("predict m.gw train.csv -o OUT.CSV.GZ")
+    expected = gzip.decompress(Path("OUT.CSV.GZ").read_bytes()).decode()
+    assert piped("predict m.gw - -o -") == expected + "Wrote 120 rows to standard output\n"
 
 
-def test_degrees_are_never_read_as_metres(cli, table):
-    cli("fit train.csv --target z --learner kriging -o m.gw")
-    write_points("p.geojson", table, "EPSG:4326")
-    table.rename(columns={"x": "lon", "y": "lat"}).to_csv("degrees.csv")
-    assert "does not suit" in cli("predict m.gw p.geojson -o out.csv", fails=True)
-    assert "--coords" in cli("predict m.gw degrees.csv -o out.csv", fails=True)
+@pytest.mark.parametrize(("locked", "output"), [("out.csv", "out.csv"), ("folder", "folder/o.csv")])
+def test_a_read_only_output_is_refused_before_anything_is_read(cli, locked, output):
+    Path("out.csv").write_text("old")
+    Path("folder").mkdir()
+    Path(locked).chmod(0o555)
+    for command in ("fit none.csv --target z", "predict none.gw none.csv"):
+        assert "read-only" in cli(f"{command} -o {output}", fails=True)
 
 
-def test_a_geotiff_is_north_up_and_keeps_its_values(cli):
-    x, y = np.meshgrid([0.5, 1.5, 2.5], [1.5, 0.5])
-    pd.DataFrame({"y": y.ravel(), "x": x.ravel(), "z": (x + 10 * y).ravel()}).to_csv("t.csv")
-    cli(
-        "fit t.csv --target z --learner kriging -o m.gw "
-        "--covariance 'exponential(length_scale=1, variance=1, nugget=0)'"
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("output", ["o.tif", "o.csv", "o.csv.gz", "o.parquet", "o.gpkg"])
+def test_a_full_disk_fails_and_leaves_the_old_output(cli, table, output):
+    import resource
+
+    cli("fit train.csv --target z --learner kriging --crs 28992 -o m.gw")
+    command = f"predict m.gw {'--grid 0.02' if output == 'o.tif' else 'train.csv'} -o {output}"
+    cli(command)
+    old, limits = Path(output).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for share in (0.5, 0.99):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(old)), limits[1]))
+        try:
+            cli(command, fails=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert Path(output).read_bytes() == old
+
+
+def test_a_recipe_notices_values_that_moved_between_rows(cli, table):
+    cli(f"whiten train.csv --target z {GIVEN} -o white.csv")
+    again = "whiten white.csv --recipe white.recipe.json -o o.csv"
+    table.to_csv("white.csv", index=False)
+    table[::-1].to_csv("train.csv", index=False)
+    cli(again)
+    table.assign(z=sorted(table.z)).to_csv("train.csv", index=False)
+    assert "has changed" in cli(again, fails=True)
+
+
+def test_escaped_names_survive_the_round_trip(cli, table):
+    table.assign(id="=1+1", note="-1.5").rename(columns={"rain": "+rain", "z": "@z"}).to_csv(
+        "train.csv", index=False
     )
-    cli("predict m.gw --grid 1 --bounds 0,0,4,2 --max-distance 0.5 --crs EPSG:28992 -o map.tif")
-    with rasterio.open("map.tif") as raster:
-        mean, std = raster.read(masked=True)
-        sampled = [values[0] for values in raster.sample(zip(x.flat, y.flat, strict=True))]
-        assert (raster.crs, raster.descriptions) == ("EPSG:28992", ("mean", "std"))
-    assert_allclose([mean[:, :3].ravel(), sampled], [(x + 10 * y).ravel()] * 2)
-    assert_allclose(std[:, :3], 0, atol=1e-6)
-    assert_array_equal(mean.mask, [[False, False, False, True]] * 2)
-
-
-def test_a_learner_without_features_maps_too(cli, table):
-    cli("fit train.csv --target z --exclude rain --learner linear --transform log -o m.gw")
-    cli("predict m.gw --grid 1 --bounds 0,0,1,2 -o map.tif")
-    with rasterio.open("map.tif") as raster:
-        centres = pd.DataFrame({"x": 0.5, "y": [1.5, 0.5]})
-        assert_allclose(raster.read()[..., 0], gw.load("m.gw").predict(centres, return_std=True))
+    whiten = f"whiten train.csv --target @z --features +rain {GIVEN} -o white.csv"
+    assert "122 text cell(s)" in cli(whiten)
+    assert Path("white.csv").read_text().startswith("id,x,y,'+rain,'@z,note,intercept\n'=1+1,")
+    for name, option in (("escaped", ""), ("verbatim", "--verbatim")):
+        cli(f"whiten train.csv --recipe white.recipe.json -o new.csv {option}")
+        cli(f"recorrelate new.csv --column @z --recipe white.recipe.json -o {name}.csv {option}")
+    escaped = Path("escaped.csv").read_text()
+    assert escaped.replace("'", "") == Path("verbatim.csv").read_text()
+    assert escaped.count("'") == 122
+    assert_allclose(pd.read_csv("verbatim.csv")["@z"], table.z)

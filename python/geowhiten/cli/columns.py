@@ -90,7 +90,7 @@ def match_coords(
         raise ValueError(f"The coordinates {found} do not match the training rows' {list(names)}.")
     if coords == source.points and source.crs:
         require_units(common_crs(crs, source.crs), geographic)
-    elif given is None and bool(find_pair(found, DEGREES)) != geographic:
+    elif given is None and found != list(names) and bool(find_pair(found, DEGREES)) != geographic:
         raise ValueError(
             f"The training coordinates are {list(names)}, but {source.path} has {found}. "
             "If they are in the same units, name them with --coords."

@@ -47,7 +47,11 @@ def predict(
     added = [prefix + name for name in ADDED]
     if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
         raise ValueError(f"{table} already has a column {clash[0]!r}; set --prefix.")
+    source.crs = common_crs(source.crs, crs) if coords is None else source.crs
     positions = _find_columns(model, source, coords, crs)
+    space, crs = _space_and_crs(model, crs)
+    places = [positions[model.coords_[column]] for column in space.columns]
+    output = output.at(places, crs, space.geographic)
     retyped = source.retyped(list(positions.values()), output.format.is_text)
     job = _Job(model, source, positions, retyped, added, as_level(level))
     say_written(output.path, *engine.transform(source, job, output))

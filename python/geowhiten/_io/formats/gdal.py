@@ -76,7 +76,9 @@ def write(batches: Iterator[Any], path: Path) -> None:
     )
     if failure:
         raise failure
-    if _pyogrio().read_info(path, force_feature_count=True)["features"] != rows:
+    # GDAL says nothing if the disk fills as it closes the file, when it writes the spatial index.
+    info = _pyogrio().read_info(path, force_feature_count=True)
+    if info["features"] != rows or not info["capabilities"]["fast_spatial_filter"]:
         raise OSError(f"Could not write all of {path.name}; is the disk full?")
 
 
