@@ -1,3 +1,4 @@
+import datetime
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from sklearn.linear_model import Ridge
 
 import geowhiten as gw
 import reference
+from geowhiten import _core
 from geowhiten.cli import run
 from geowhiten.dask import halos
 from sites import KINDS, make_sites
@@ -155,6 +157,65 @@ def test_predictions_equal_the_one_machine_result(model):
     array = X.to_numpy()
     lazy = gw.dask.predict(model.fit(array, y), da.from_array(array, chunks=((250, 0, 350), 2)))
     assert_allclose(lazy.compute(), model.predict(array), rtol=1e-12)
+
+
+def test_a_lazy_prediction_uses_the_model_as_it_was():
+    table = make_table("uniform", 200)
+    X, model = table[["x", "y"]], gw.Kriging(covariance=COVARIANCE)
+    expected, lazy = model.fit(X, table.z).predict(X), gw.dask.predict(model, spread(X))
+    model.fit(X, table.a)
+    assert_allclose(lazy.compute(), expected, rtol=1e-12)
+
+
+def test_lists_dates_and_bytes_pass_through_unchanged(tmp_path):
+    table = make_table("uniform", 100).reset_index(drop=True)
+    table["depths"] = [[row, 2.5] for row in range(100)]
+    table["day"] = [datetime.date(2020, 1, 1 + row % 28) for row in range(100)]
+    table["shape"] = [bytes([255, row]) for row in range(100)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        source = spread(table)
+    whitener = gw.dask.Whitener(source, **SETTINGS, tile_rows=30)
+    for white in (whitener.whiten(), whitener.whiten(source)):
+        for name in ("depths", "day", "shape"):
+            assert white.compute()[name].tolist() == table[name].tolist()
+
+
+@pytest.mark.parametrize("noise_variance", ["error", 0.3])
+def test_the_fit_with_known_errors_is_that_of_one_machine(noise_variance):
+    table = make_table("uniform", 120)
+    table["error"] = np.where(table.x < 0.5, 0, table.a)  # some tiles have none
+    table["z"] += np.random.default_rng(1).normal(scale=np.sqrt(table.error + 0.3))
+    settings = {"covariance": gw.Exponential(), "n_neighbors": 119}
+    errors = table.get(noise_variance, noise_variance)
+    local = gw.fit_covariance(
+        table[["x", "y"]], table.z, table[["a"]], noise_variance=errors, **settings
+    )
+    fit = gw.dask.fit_covariance(
+        spread(table), y="z", features="a", noise_variance=noise_variance, tile_rows=30, **settings
+    )
+    assert fit.log_likelihood == pytest.approx(local.log_likelihood, abs=1e-3)
+    assert fit.covariance.nugget == pytest.approx(local.covariance.nugget, abs=0.01)
+    assert fit.coef == pytest.approx(local.coef, abs=0.01)
+
+
+def test_bad_known_errors_are_refused():
+    table = make_table("uniform", 500).reset_index(drop=True)
+    holed = spread(table.assign(a=table.a.mask(table.index == 307, -1)))
+    with pytest.raises(ValueError, match="partition 3: noise_variance is negative in row 7"):
+        gw.dask.fit_covariance(holed, y="z", noise_variance="a")
+    with pytest.raises(TypeError, match="name or a number"):
+        gw.dask.fit_covariance(holed, y="z", noise_variance=holed.a)
+
+
+def test_a_tile_builds_one_search_tree_for_all_new_rows(monkeypatch):
+    sizes, build = [], _core.Tree
+    monkeypatch.setattr(_core, "Tree", lambda sites, n: sizes.append(len(sites)) or build(sites, n))
+    options = {"processes": False, "n_workers": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(**options):
+        table, new = spread(make_table("uniform", 8_000)), spread(make_table("uniform", 200, 1))
+        whitener = gw.dask.Whitener(table, **SETTINGS, n_neighbors=5, tile_rows=2_000)
+        whitener.recorrelate(whitener.whiten(new), "z", response="z").compute()
+    assert sum(size > 1_000 for size in sizes) == 4
 
 
 def test_bad_rows_name_their_partition():

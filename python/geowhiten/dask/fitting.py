@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,11 @@ from .._inference.scoring import climb
 from .._inference.search import final_tolerance
 from .._inference.survey import Derivative, Sample, Sums
 from .._inference.trend import Basis, Trend
-from .._inputs.checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count
+from .._inputs.checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count, as_noise
 from .._inputs.seeds import RandomState, as_seed
 from .._inputs.threads import count_threads
 from .._vecchia.operator import distinct_sites
-from .cluster import Task, compute, shared, task
+from .cluster import Task, compute, naming_partition, shared, task
 from .halos import Tile, link_tiles
 from .partitions import SAMPLE_ROWS, Block, Partitions, join, naming_rows
 from .tiling import TILE_ROWS, Tiling
@@ -37,30 +38,35 @@ def fit_covariance(
     features: Sequence[str] = (),
     covariance: Covariance | None = None,
     n_neighbors: int = 30,
+    noise_variance: str | float | None = None,
     reml: bool = False,
     random_state: RandomState = 0,
     geographic: Geographic = "auto",
     tile_rows: int = TILE_ROWS,
 ) -> CovarianceFit:
-    """`geowhiten.fit_covariance` for columns of a Dask DataFrame, given by name."""
+    """`geowhiten.fit_covariance` for columns of a Dask DataFrame, given by name.
+
+    `noise_variance` is the name of a column too, or one number for all rows.
+    """
     template, recorded = as_template(covariance)
     count, seed = as_neighbor_count(n_neighbors), as_seed(random_state)
     size = as_count(tile_rows, "tile_rows")
     names = [features] if isinstance(features, str) else list(features)
-    data = read_training(table, coords, [*names, y], geographic, recorded, seed)
-    _, sites, values = _pilot_rows(data, seed)
-    few = Observations(data.space, sites, values[:, -1], values[:, :-1], NOTHING)
+    columns = [*names, y, noise_variance] if isinstance(noise_variance, str) else [*names, y]
+    noise, p = _noise_reader(noise_variance), len(names)
+    data = read_training(table, coords, columns, geographic, recorded, seed)
+    _, sites, values = _pilot_rows(data, noise, seed)
+    few = Observations(data.space, sites, values[:, p], values[:, :p], noise(values))
     pilot = estimate(
         few, template, n_neighbors=count, threads=count_threads(None), seed=seed, reml=reml
     )
 
     means, moments = data.moments()
-    basis = Basis.from_moments(means[:-1], moments[:-1, :-1])
-    plain = Trend(basis, means[-1], np.append(0, moments[-1, :-1] @ basis.rotation), NOTHING)
+    basis = Basis.from_moments(means[:p], moments[:p, :p])
+    plain = Trend(basis, means[p], np.append(0, moments[p, :p] @ basis.rotation), NOTHING)
     tiling = Tiling(data, pilot.result.covariance.kernel(data.space).metric, size)
-    sums = TileSums(
-        link_tiles(tiling.distribute(data), tiling, count), functools.partial(_columns, plain)
-    )
+    tiles = link_tiles(tiling.distribute(data), tiling, count)
+    sums = TileSums(tiles, functools.partial(_columns, plain, p), noise)
     point, converged = climb(
         sums, reml, pilot.point.parameters, pilot.point.vector, final_tolerance(data.rows)
     )
@@ -85,39 +91,54 @@ def read_training(
     return Partitions(table, coords, columns, functools.partial(_space, geographic, recorded), seed)
 
 
+def _noise_reader(noise_variance: str | float | None) -> Callable[[Reals], Reals]:
+    if isinstance(noise_variance, str):
+        return lambda values: values[:, -1].copy()
+    if not isinstance(noise_variance, Real | None):
+        kind = type(noise_variance).__name__
+        raise TypeError(f"noise_variance must be a column's name or a number, not a {kind}.")
+    level = as_noise(noise_variance, 1)
+    return lambda values: level.repeat(len(values))
+
+
+def _no_noise(values: Reals) -> Reals:
+    return NOTHING
+
+
 @dataclass(frozen=True)
 class TileSums:
     """The likelihood's sums, added over tiles in a fixed order."""
 
     tiles: list[Task]
     columns: Callable[[Reals], Reals]  # from a block's values to the design and the response
+    noise: Callable[[Reals], Reals] = _no_noise  # and to its rows' known error variances
 
     def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums:
-        settings = shared((self.columns, kernel, derivatives))
+        settings = shared((self.columns, self.noise, kernel, derivatives))
         parts = compute([task(_sum_tile, tile, settings) for tile in self.tiles])
         return Sums(*(np.sum(items, axis=0) for items in zip(*parts, strict=True)))
 
 
 def _sum_tile(tile: Tile, settings: Any) -> Sums:
-    (ids, sites, values), (columns, kernel, derivatives) = tile.block, settings
-    sample = Sample(sites, columns(values), NOTHING, tile.graph, NOTHING, count_threads(None))
+    (ids, sites, values), (columns, noise, kernel, derivatives) = tile.block, settings
+    sample = Sample(sites, columns(values), noise(values), tile.graph, NOTHING, count_threads(None))
     with naming_rows(ids):
         return sample.sums(kernel, derivatives)
 
 
-def _columns(plain: Trend, values: Reals) -> Reals:
-    return plain.design_and_residuals(values[:, :-1], values[:, -1])
+def _columns(plain: Trend, features: int, values: Reals) -> Reals:
+    return plain.design_and_residuals(values[:, :features], values[:, features])
 
 
 def _space(geographic: Geographic, recorded: Geographic, coords: Table) -> Space:
     return Space.read(coords, geographic, recorded)[0]
 
 
-def _pilot_rows(data: Partitions, seed: int) -> Block:
+def _pilot_rows(data: Partitions, noise: Callable[[Reals], Reals], seed: int) -> Block:
     """Scattered rows for the long lags, and whole Voronoi cells of a sample for the short ones."""
     rate, centres = SAMPLE_ROWS / data.rows, distinct_sites(data.sample)[0]
     chosen = np.random.default_rng(seed).permutation(len(centres)) < rate * len(centres)
-    settings = shared(centres), shared(chosen), rate, seed
+    settings = shared(centres), shared(chosen), shared(noise), rate, seed
     return join(
         compute(
             [task(_pick, block, number, *settings) for number, block in enumerate(data.blocks())]
@@ -126,8 +147,17 @@ def _pilot_rows(data: Partitions, seed: int) -> Block:
 
 
 def _pick(
-    block: Block, number: int, centres: Reals, chosen: Flags, rate: float, seed: int
+    block: Block,
+    number: int,
+    centres: Reals,
+    chosen: Flags,
+    noise: Callable[[Reals], Reals],
+    rate: float,
+    seed: int,
 ) -> Block:
+    if len(errors := noise(block.values)):  # checked here, where rows are still in their partitions
+        with naming_partition(number):
+            as_noise(errors, len(errors))
     rows, nearest = _core.Tree(centres, 1).link(block.sites, 1, NO_PLANES, count_threads(None))
     kept = np.random.default_rng([seed, number, 1]).random(len(rows)) < rate
     kept[rows[chosen[nearest[:, 0]]]] = True

@@ -53,6 +53,13 @@ class _Draft(NamedTuple):
     radii: Reals  # to each row's farthest neighbour
 
 
+class _Question(NamedTuple):
+    """Rows whose neighbours may lie in another tile, and how far away at most."""
+
+    ranked: _Ranked
+    radii: Reals
+
+
 class _Skeleton(NamedTuple):
     ranked: _Ranked
     radii: list[Reals]  # for each tile's part of it, within the skeleton
@@ -132,19 +139,37 @@ def _skeleton(firsts: list[tuple[_Ranked, float]], tiling: Tiling, n_neighbors: 
     )
 
 
-def _ask(draft: _Draft, tile: int, skeleton: _Skeleton, tiling: Tiling) -> dict[int, _Ranked]:
+def _ask(draft: _Draft, tile: int, skeleton: _Skeleton, tiling: Tiling) -> dict[int, _Question]:
     radii, first = draft.radii.copy(), draft.order[: len(skeleton.radii[tile])]
     radii[first] = np.minimum(radii[first], skeleton.radii[tile])
     points, questions = tiling.points(draft.ranked.block.sites), {}
     for other, rows in tiling.reach(tile, points, radii).items():
         if (late := draft.ranked.spacing[rows] <= skeleton.finest[other]).any():
-            questions[other] = draft.ranked.take(rows[late])
+            questions[other] = _Question(draft.ranked.take(rows[late]), radii[rows[late]])
     return questions
 
 
-def _answer(draft: _Draft, asked: list[_Ranked], tiling: Tiling, n_neighbors: int) -> list[_Ranked]:
+def _within_reach(draft: _Draft, tile: int, questions: list[_Question], tiling: Tiling) -> _Ranked:
+    """The rows that a later site outside the tile may need: a strip along its faces."""
+    spacing = np.concatenate([question.ranked.spacing for question in questions])
+    radii = np.concatenate([question.radii for question in questions])
+    latest_first = np.argsort(spacing)
+    reach = np.append(-1, np.maximum.accumulate(radii[latest_first]))
+    later = np.searchsorted(spacing[latest_first], draft.ranked.spacing, side="right")
+    return draft.ranked.take(
+        tiling.border(tile, tiling.points(draft.ranked.block.sites), reach[later])
+    )
+
+
+def _answer(
+    draft: _Draft, tile: int, questions: list[_Question], tiling: Tiling, n_neighbors: int
+) -> list[_Ranked]:
+    strip, asked = (
+        _within_reach(draft, tile, questions, tiling),
+        [each.ranked for each in questions],
+    )
     # The sites that ask are candidates too: they can only displace rows that are not needed.
-    pool, own = _join([draft.ranked.take(draft.order), *asked]), len(draft.order)
+    pool, own = _join([strip, *asked]), len(strip.turn)
     found = _link(pool, np.arange(own, len(pool.turn)), tiling, n_neighbors)
     parts = np.split(found, np.cumsum([len(part.turn) for part in asked[:-1]], dtype=int))
     return [pool.take(np.unique(rows[(rows >= 0) & (rows < own)])) for rows in parts]

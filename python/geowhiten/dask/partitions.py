@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -129,7 +130,9 @@ class Partitions:
 
 
 def from_tasks(parts: list[Task], meta: Any, divisions: Any = None) -> Any:
-    return dd.from_delayed(parts, meta, divisions, verify_meta=False)
+    # Dask would take every column of objects for text, be it of lists, dates or bytes.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(parts, meta, divisions, verify_meta=False)
 
 
 def regroup(

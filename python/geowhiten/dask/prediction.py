@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import dask.array as da
@@ -39,7 +40,7 @@ def share_model(model: Any, with_errors: bool) -> Task:
     client()
     if with_errors and hasattr(model, "_calibrated"):
         model._calibrated()  # once here, rather than on every worker
-    return shared(model)
+    return shared(copy.deepcopy(model))  # tasks run later, perhaps after another fit
 
 
 def _predict(X: Table, model: Any, return_std: bool, block_id: Any = (None,)) -> Reals:

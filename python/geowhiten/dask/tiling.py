@@ -100,7 +100,7 @@ def exchange(
     """For each tile, the replies to its questions.
 
     `questions[a]` is a persisted dict from each tile b that is asked to what it is asked.
-    `answer(holders[b], asked, *settings)` gives a list with a reply to each item of `asked`.
+    `answer(holders[b], b, asked, *settings)` gives a list with a reply to each item of `asked`.
     """
     askers: list[list[int]] = [[] for _ in holders]
     for asker, tiles in enumerate(compute([task(list, each) for each in questions])):
@@ -109,7 +109,7 @@ def exchange(
     replies: list[list[Task]] = [[] for _ in holders]
     for tile, asking in enumerate(askers):
         answers = task(
-            answer, holders[tile], [questions[asker][tile] for asker in asking], *settings
+            answer, holders[tile], tile, [questions[asker][tile] for asker in asking], *settings
         )
         for place, asker in enumerate(asking):
             replies[asker].append(answers[place])

@@ -16,7 +16,7 @@ from .._vecchia.operator import Operator
 from .cluster import Task, shared, task
 from .fitting import TileSums, read_training
 from .halos import Tile, link_tiles
-from .new_rows import transform_tiles
+from .new_rows import hold, transform_tiles
 from .partitions import Block, Partitions, naming_rows
 from .tiling import TILE_ROWS, Tiling
 
@@ -78,6 +78,10 @@ class Whitener:
     def _tiles(self) -> list[Task]:
         return link_tiles(self._blocks, self._tiling, self.n_neighbors)
 
+    @functools.cached_property
+    def _holdings(self) -> list[Task]:
+        return hold(self._blocks, self._kernel)
+
     def _positions(self, names: list[str]) -> list[int]:
         if absent := [name for name in names if name not in self._table.columns]:
             raise ValueError(f"{absent[0]!r} is not among the columns {self._table.columns}.")
@@ -87,8 +91,8 @@ class Whitener:
         positions = self._positions(sources)
         same_space = functools.partial(_check, self._table.space)
         new = Partitions(table, self._table.coords, columns, same_space)
-        settings = self._tiling, self._kernel, self.n_neighbors, method, positions
-        return new.restore(transform_tiles(self._blocks, self._tiling.distribute(new), *settings))
+        settings = self._tiling, self.n_neighbors, method, positions
+        return new.restore(transform_tiles(self._holdings, self._tiling.distribute(new), *settings))
 
 
 def whiten(table: Any, **options: Any) -> Any:
