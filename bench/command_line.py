@@ -1,4 +1,7 @@
-"""The command line's overhead and memory."""
+"""The command line's overhead and memory.
+
+It uses only what every release has, so running it under two versions compares them.
+"""
 
 import subprocess
 import sys
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 import geowhiten as gw
@@ -52,6 +56,19 @@ with tempfile.TemporaryDirectory() as scratch:
                 writer.write_table(pa.table(list(rng.random((13, 1_000_000))), NAMES))
         seconds, peak = run_command("predict", model, new, "-o", out)
         row(f"predict, {millions} million rows", f"{seconds:.1f} s, {peak / 1e6:.0f} MB at peak")
+
+    text, out = Path(scratch, "table.csv"), Path(scratch, "out.csv")
+    sites = pa.array([f"site {number}" for number in range(len(data))])
+    table = pa.table([sites, *data.round(6).T], ["site", *NAMES])
+    for quoting, kind in (("none", "CSV"), ("needed", "CSV with quotes")):
+        pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(quoting_style=quoting))
+        for arguments in (
+            ["whiten", text, "--target", "z", "--covariance", COVARIANCE],
+            ["predict", model, text],
+        ):
+            seconds, peak = min(run_command(*arguments, "-o", out) for _ in range(3))
+            label = f"{arguments[0]}, 1 million rows of {kind}"
+            row(label, f"{seconds:.1f} s, {peak / 1e6:.0f} MB at peak")
 
 usage = [sys.executable, "-m", "geowhiten", "--help"]
 row("--help", f"{timed(lambda: subprocess.check_output(usage))[0]:.2f} s")

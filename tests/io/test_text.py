@@ -121,6 +121,21 @@ def test_the_line_with_the_needed_names_settles_the_layout(path, text):
     assert rows_of(path) == [["a b", "1", "2"], ["c", "3", "4"]]
 
 
+def test_rows_above_a_better_header_are_not_passed_over(tmp_path):
+    (path := tmp_path / "t.csv").write_text("site,x,y\na,1,2\nsite,x,y,lon,lat\nb,3,4,5,6\n")
+    with pytest.raises(ValueError, match=r"\['a', '1', '2'\] above the header"):
+        rows_of(path)
+    assert rows_of(path, skip=2) == [["b", "3", "4", "5", "6"]]
+
+
+def test_a_row_of_totals_is_named_but_a_site_called_total_is_a_site(path):
+    path.write_text("site,x,y\na,1,2\nb,3,5\nTotal,4,7\n,,\n")
+    with pytest.raises(ValueError, match=r"Row 3 .* sums up"):
+        rows_of(path)
+    path.write_text("site,x,y\na,1,2\nb,3,5\nTotal,5,1\n")
+    assert len(rows_of(path)) == 3
+
+
 def test_an_xyz_file_needs_no_header(tmp_path):
     (path := tmp_path / "t.xyz").write_text("1 2 3\n4 5 6\n")
     assert Source(path, Reading(), ["z"]).read().to_pydict() == {

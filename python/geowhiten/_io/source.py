@@ -17,6 +17,7 @@ from .geometry import Geometry
 from .header import loose_name, plain_name
 from .numbers import Numbers, is_text, to_arrow
 from .reading import BATCH_ROWS, Reading
+from .totals import find_totals
 
 HEAD_ROWS = 10_000
 
@@ -66,6 +67,8 @@ class Source:
         """The whole table, which is kept."""
         if self._whole is None:
             self._whole = pa.concat_tables(self.batches())
+            if (row := find_totals(self._whole, self.numbers)) is not None:
+                raise ValueError(f"Row {row + 1} of {self.path} sums up the rows above; remove it.")
         return self._whole
 
     def complete(self, batch: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..._inputs.extras import needs
-from ..header import SEARCHED_ROWS, header_rank
+from ..header import SEARCHED_ROWS, header_rank, require_no_table_above
 from ..reading import Reading
 
 
@@ -30,7 +30,10 @@ def read(path: Path, reading: Reading, needed: Sequence[str]) -> Iterator[Any]:
     chosen = [name for name in ranks if best in ranks[name]]
     if len(chosen) > 1:
         raise ValueError(f"{path} has the sheets {chosen}; name one with --sheet.")
-    rows = sheets[chosen[0]][ranks[chosen[0]].index(best) :]
+    rows, header = sheets[chosen[0]], ranks[chosen[0]].index(best)
+    above = [[str(cell) for cell in row if cell is not None] for row in rows[:header]]
+    require_no_table_above(path, above, needed)
+    rows = rows[header:]
     width = max(map(len, rows))
     columns = list(zip(*(row + (None,) * (width - len(row)) for row in rows), strict=True))
     names = ["" if column[0] is None else str(column[0]) for column in columns]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import csv
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..header import header_rank
+from ..header import NUMBER, header_rank, require_no_table_above
 from ..reading import Reading
 from .compression import inner_suffix
 
 WHITESPACE = " "  # any run of spaces and tabs
 _DELIMITERS = (",", ";", "\t", "|", WHITESPACE)  # the earlier wins a tie
 _SPELLED = {"\\t": "\t", "tab": "\t", "space": WHITESPACE}
-_NUMBER = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,12 @@ def find_layout(path: Path, top: list[str], reading: Reading, needed: Sequence[s
         raise ValueError(f"{path} is empty.")
     best = max(candidates, key=lambda layout: header_rank(layout.names, needed))
     if any(header_rank(best.names, needed)):
+        alike = [each for each in candidates if each.delimiter == best.delimiter]
+        require_no_table_above(path, [each.names for each in alike[: alike.index(best)]], needed)
         return best
     first = [layout for layout in candidates if layout.lines == candidates[0].lines]
     for layout in first:
-        numbers = len(layout.names) >= 3 and all(map(_NUMBER.fullmatch, layout.names))
+        numbers = len(layout.names) >= 3 and all(map(NUMBER.fullmatch, layout.names))
         if numbers and inner_suffix(path) == ".xyz":  # the format's name is its header
             more = [f"column{number}" for number in range(4, len(layout.names) + 1)]
             return replace(layout, names=["x", "y", "z", *more], lines=layout.lines - 1)
