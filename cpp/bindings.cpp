@@ -262,6 +262,7 @@ void bind_kernels(py::module_& module) {
                   "No such parameter.");
           const Kind kind = kinds.at(name);
           if (kind == Kind::shape) matrix(change, table::pieces, table::terms);
+          if (kind == Kind::nugget && change.size()) matrix(change, 1, problem.sources.rows());
           if (kind == Kind::metric) matrix(change, problem.sources.cols(), problem.sources.cols());
           parameters.push_back({kind, component, matrix(change)});
         }

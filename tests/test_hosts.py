@@ -237,7 +237,8 @@ def test_the_whitener_loads_little_says_nothing_and_changes_nothing():
         ("xarray", "gw.Kriging().fit(coords, y).predict_grid(0.5)", "grid"),
         (
             "skops",
-            "gw.save(gw.SpatialRegressor(method='whiten').fit(coords, y), 'never.gw')",
+            "from sklearn.linear_model import Ridge;"
+            "gw.save(gw.SpatialRegressor(Ridge()).fit(coords[:50], y[:50]), 'never.gw')",
             "save",
         ),
     ],

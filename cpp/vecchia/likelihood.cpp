@@ -167,6 +167,9 @@ class Accumulator {
         return multiply(change_.data(), 0);
       case Kind::nugget:
         std::copy(contrast_.begin(), contrast_.end(), g);
+        for (Index i = 0; parameter.change.size() && i < (m_ + 1) * lane_count; ++i) {
+          g[i / lane_count][i % lane_count] *= parameter.change(0, batch_.members[i]);
+        }
     }
   }
 

@@ -11,7 +11,7 @@ struct Parameter {
     variance,  // the logarithm of a component's variance
     length,    // the logarithm of a component's length scale
     shape,     // `change` is the derivative of a component's table
-    nugget,
+    nugget,    // `change` is empty, or (1, n): the share of the nugget that each source has
     metric,  // a squared distance changes by x' change x, for the stretched offset x
   };
   Kind kind;

@@ -12,6 +12,7 @@ _HOMES = {
     "BlockKFold": "_diagnostics.folds",
     "Covariance": "_covariance.base",
     "CovarianceFit": "_inference.fitting",
+    "ExtrapolationWarning": "_inputs.warnings",
     "Exponential": "_covariance.families",
     "Gaussian": "_covariance.families",
     "Kriging": "_models.kriging",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from ._diagnostics.variogram import variogram as variogram
     from ._inference.fitting import CovarianceFit as CovarianceFit
     from ._inference.fitting import fit_covariance as fit_covariance
+    from ._inputs.warnings import ExtrapolationWarning as ExtrapolationWarning
     from ._models.kriging import Kriging as Kriging
     from ._models.regressor import SpatialRegressor as SpatialRegressor
     from ._storage import load as load

@@ -76,7 +76,7 @@ def variogram(empirical: Variogram, covariance: Covariance | None = None, *, ax:
     axes.plot(empirical.distance, empirical.semivariance, "o", label="data")
     if covariance is not None:
         variance = sum(part.variance or 0 for part in covariance.parts)
-        azimuth, ratio = covariance.stretch or (0, 1)
+        azimuth, ratio = covariance.azimuth_and_ratio or (0, 1)
         scales = {"model": 1.0} if ratio == 1 else {"model, long axis": 1, "short axis": 1 / ratio}
         if empirical.azimuth is not None:
             angle = math.radians(empirical.azimuth - azimuth)
@@ -125,13 +125,15 @@ def prediction(
     colours = "viridis" if variable == "mean" else "magma"
     image = getattr(axes, draw)(*np.meshgrid(east, north), layer.to_numpy(), cmap=colours, **style)
     names = [str(name) for name in layer.dims[::-1]]
-    space = Space.read([[0, 0]], names=names)[0] if model is None else model._field.data.space
+    space = Space.read([[0, 0]], names=names)[0] if model is None else model.space_
     if model is not None:
-        shown = _some(len(model._coords))
-        where = list(map_coordinates(space, model._coords)[shown].T)
+        shown = _some(len(model.training_coords_))
+        where = list(map_coordinates(space, model.training_coords_)[shown].T)
         if kind == "surface":
-            where.append(model._field.data.y[shown] if variable == "mean" else float(layer.min()))
-        size = _dot_size(len(model._coords)) / 2
+            where.append(
+                model.training_response_[shown] if variable == "mean" else float(layer.min())
+            )
+        size = _dot_size(len(model.training_coords_)) / 2
         axes.scatter(*where, c="white", edgecolors="black", s=size, linewidths=size / 40)
     return _as_map(axes, space, north, image, labels[variable])
 
@@ -142,8 +144,8 @@ def loo_error(
     """Leave-one-out RMSE as one parameter varies, by default within a factor 5 of its estimate."""
     tried = _around(model, parameter, 5, 25) if values is None else as_reals(values, "values")
     found, axes = model.covariance_, _axes(ax)
-    means = [model._with_covariance(found.replace(**{parameter: at})).loo()[0] for at in tried]
-    axes.plot(tried, np.sqrt(np.square(means - model._field.data.y).mean(axis=1)), ".-")
+    means = [model.with_covariance(found.replace(**{parameter: at})).loo()[0] for at in tried]
+    axes.plot(tried, np.sqrt(np.square(means - model.training_response_).mean(axis=1)), ".-")
     axes.axvline(found.values()[parameter], color="red", linestyle="--", label="fitted")
     axes.set(xscale="log" if tried.min() > 0 else "linear")
     axes.set(xlabel=_parameter(found, parameter), ylabel="leave-one-out RMSE")
@@ -154,7 +156,7 @@ def loo_error(
 def loo_calibration(model: Kriging, *, ax: Any = None) -> Any:
     """Standardised leave-one-out errors against normal quantiles. Honest ones lie on the line."""
     mean, std = model.loo()
-    errors = np.sort(((model._field.data.y - mean) / std)[_some(len(mean))])
+    errors = np.sort(((model.training_response_ - mean) / std)[_some(len(mean))])
     expected = [NormalDist().inv_cdf((rank + 0.5) / len(errors)) for rank in range(len(errors))]
     axes = _axes(ax)
     axes.axline((0, 0), slope=1, color="grey")
@@ -174,7 +176,7 @@ def whitening(
 ) -> Any:
     """The correlation of values, or of a model's residuals, before and after whitening."""
     whitener, axes = Whitener(coords, covariance, geographic=geographic), _axes(ax)
-    space, sites = whitener._space, whitener._sites
+    space, sites = Space.read(coords, geographic, covariance.geographic)
     data = as_vector(values, "values", len(sites))
     ones, white = whitener.whiten(np.column_stack([np.ones(len(data)), data - data.mean()])).T
     white = white - ones * (ones @ white) / (ones @ ones)

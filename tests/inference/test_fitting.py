@@ -8,18 +8,24 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 import geowhiten as gw
 import problems
 import reference
+from geowhiten._covariance.unknowns import Elongation
 from geowhiten._geometry.space import Space
+from geowhiten._inference.data import LikelihoodData
 from geowhiten._inference.dense import Dense
-from geowhiten._inference.likelihood import Point
+from geowhiten._inference.objective import Evaluation
+from geowhiten._inference.observations import Observations
+from geowhiten._inference.repeats import Repeats
 from geowhiten._inference.search import Search
-from geowhiten._inference.survey import Survey
 from geowhiten._inputs.checks import NOTHING
 
 
 @pytest.mark.parametrize("reml", [False, True])
 @pytest.mark.parametrize("noisy", [False, True])
-def test_estimates_equal_a_dense_fit(rng, coords, y, reml, noisy):
-    features, noise = rng.normal(size=(120, 2)), rng.uniform(0, 0.3, 120) * noisy
+@pytest.mark.parametrize("distinct", [120, 50])
+def test_estimates_equal_a_dense_fit(rng, coords, covariance, reml, noisy, distinct):
+    coords = coords[np.arange(120) % distinct]
+    y = gw.simulate(coords, covariance, random_state=2)
+    features, noise = rng.normal(size=(120, 2)), rng.choice([0.02, 0.3], 120) * noisy
     y = y + features @ [1, -2] + 7
     design = np.column_stack([np.ones(120), features])
     options = {"n_neighbors": 119, "reml": reml, "noise_variance": noise}
@@ -82,19 +88,26 @@ def test_estimates_equal_scikit_learn(coords, y):
     ids=repr,
 )
 @pytest.mark.parametrize(("exact", "isotropic"), [(False, False), (True, False), (False, True)])
+@pytest.mark.parametrize("distinct", [90, 40])
 def test_gradients_equal_central_differences(
-    rng, template, dimensions, geographic, exact, isotropic
+    rng, template, dimensions, geographic, exact, isotropic, distinct
 ):
-    space, sites = Space.read(rng.random((90, dimensions)), geographic)
+    space, sites = Space.read(
+        rng.random((distinct, dimensions))[np.arange(90) % distinct], geographic
+    )
     columns = np.column_stack([np.ones(90), rng.normal(size=(90, 2))])
-    survey = Survey(space, sites, columns, NOTHING, 10, 0, 1, 90, 1e-14, None)
-    start = Search(survey, reml=True).without_climbing(template.replace(anisotropy=True))
-    data = Dense(survey.sample(90)) if exact else survey.sample(90)
+    rows = Observations(space, sites, columns[:, -1], columns[:, 1:2], NOTHING)
+    settings = {"resolution": 1e-14, "n_neighbors": 10, "seed": 0, "threads": 1}
+    whole = LikelihoodData(rows, Repeats(rows), columns, **settings)
+    start = Search(whole, reml=True, pilot=90).without_search(template.replace(anisotropy=True))
+    data = whole.with_repeats(Dense(**vars(whole.sample(90))) if exact else whole.sample(90))
     vector = start.vector + rng.uniform(0.2, 0.4, len(start.vector))
-    vector *= [not isotropic or entry.kind != "stretch" for entry in start.parameters.entries]
+    vector *= [
+        not isotropic or not isinstance(each, Elongation) for each in start.parameters.unknowns
+    ]
 
     def at(step):
-        return Point.at(data, start.parameters, vector + step, reml=True)
+        return Evaluation.at(data, start.parameters, vector + step, reml=True)
 
     differences = [(at(step).value - at(-step).value) / 2e-5 for step in 1e-5 * np.eye(len(vector))]
     assert_allclose(at(0).gradient, differences, rtol=1e-5, atol=1e-6)
@@ -130,7 +143,7 @@ def test_parameters_are_recovered(rng, truth, template, geographic):
     y = gw.simulate(coords, truth, random_state=0, geographic=geographic)
     fit = gw.fit_covariance(coords, y, covariance=template, geographic=geographic)
     assert_recovered(fit, truth)
-    assert (fit.covariance.stretch is None) == (truth.stretch is None)
+    assert (fit.covariance.azimuth_and_ratio is None) == (truth.azimuth_and_ratio is None)
     assert fit.covariance.geographic is geographic
     assert template.unknowns()
 

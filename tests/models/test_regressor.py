@@ -186,7 +186,7 @@ def test_it_works_in_inspection_and_cross_validation():
     assert np.corrcoef(curve["average"][0], np.cos(6 * curve["grid_values"][0]))[0, 1] > 0.98
 
 
-@pytest.mark.parametrize(("method", "fits"), [("whiten", 1), ("backfit", 10), ("auto", 15)])
+@pytest.mark.parametrize(("method", "fits"), [("whiten", 6), ("backfit", 10), ("auto", 15)])
 def test_progress_counts_the_documented_fits(capsys, method, fits):
     gw.SpatialRegressor(SPLINES, method=method, verbose=1).fit(*make_data(300))
     assert capsys.readouterr().err.count("learner") == fits

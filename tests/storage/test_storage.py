@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestRegressor
@@ -135,9 +134,28 @@ def test_indices_out_of_range_never_reach_memory(coords, y, X, covariance, tmp_p
     with pytest.raises(ValueError, match="out of range"):
         reopened(whitener, tmp_path)
     model = gw.SpatialRegressor(method="whiten").fit(X, y)
-    model.estimators_[0].model_._predictors[0][0].nodes["left"][0] = 10**9
-    with pytest.raises(ValueError, match="points outside itself"):
-        reopened(model, tmp_path)
+    model.estimators_[0].forest.left[0] = 10**9
+    with pytest.raises(ValueError, match="trees are damaged"):
+        reopened(model, tmp_path).predict(X)
+
+
+@pytest.mark.parametrize("key", ["training_coords", "coef_covariance", "lowest"])
+def test_a_renamed_key_is_refused_at_once(X, y, key, tmp_path):
+    gw.save(gw.Kriging().fit(X, y), path := tmp_path / "model.gw")
+    rewrite(path, "model.json", lambda text: text.replace(f'"{key}"'.encode(), b'"other"'))
+    with pytest.raises(ValueError, match=key):
+        gw.load(path)
+
+
+def test_the_default_learner_is_stored_without_any_library(X, y, tmp_path):
+    model = gw.SpatialRegressor(method="whiten").fit(X.assign(soil=["clay", "sand"] * 60), y)
+    gw.save(model, tmp_path / "m")
+    code = (
+        "import sys, pandas, geowhiten as gw; sys.modules.update(skops=None, lightgbm=None);"
+        "print(gw.load('m').predict(pandas.DataFrame(dict(lat=[0], a=0, lon=0, soil='sand')))[0])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    assert float(printed) == model.predict(X[:1].mul(0).assign(soil="sand"))[0]
 
 
 def test_a_newer_format_asks_for_an_upgrade(coords, covariance, tmp_path):
@@ -153,10 +171,6 @@ def test_a_newer_format_asks_for_an_upgrade(coords, covariance, tmp_path):
 )
 def test_models_from_every_released_format_open_whole(path):
     """Never regenerate these files. A new format gets a new folder."""
-    with zipfile.ZipFile(path) as archive:
-        made_with = json.loads(archive.read("model.json"))["libraries"].get("scikit-learn", "")
-    if path.stem == "boosting" and made_with.split(".")[:2] != sklearn.__version__.split(".")[:2]:
-        pytest.skip(f"its trees need scikit-learn {made_with}")
     model, table = gw.load(path), pd.read_csv(path.with_name("expected.csv"))
     expected = table.filter(regex=f"^{path.stem}_").to_numpy()
     if isinstance(model, gw.Whitener):

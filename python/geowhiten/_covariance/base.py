@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import functools
 import math
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -13,27 +12,16 @@ from .. import _core
 from .._geometry.space import Geographic, Space
 from .._inputs import limits
 from .._inputs.checks import NOTHING, Reals, Table, as_number, as_positive, as_reals, require_finite
+from .kernel import Component, Kernel, tabulate
 
 Anisotropy: TypeAlias = bool | Literal["auto"] | tuple[float, float]
 Lengths: TypeAlias = float | tuple[float, ...] | None
 
 
-class Kernel(NamedTuple):
-    """A covariance as the core takes it."""
-
-    metric: Reals
-    components: list[tuple[str, float, float, Reals]]  # formula, variance, length, table
-    nugget: float
-
-    @property
-    def total(self) -> float:
-        return sum(component[1] for component in self.components) + self.nugget
-
-
 class Covariance:
     """The base of all covariances. A value that is given stays fixed; None is estimated."""
 
-    _parameters: ClassVar[tuple[str, ...]]
+    parameter_names: ClassVar[tuple[str, ...]]
 
     @property
     def parts(self) -> tuple[Family, ...]:
@@ -50,7 +38,7 @@ class Covariance:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, as scikit-learn's `clone` and searches expect."""
-        params = {name: getattr(self, name) for name in self._parameters}
+        params = {name: getattr(self, name) for name in self.parameter_names}
         for name, value in list(params.items()):
             if deep and isinstance(value, Covariance):
                 params |= {f"{name}__{key}": item for key, item in value.get_params().items()}
@@ -86,13 +74,13 @@ class Covariance:
         """Each number by its name, or None where it is unknown. An anisotropy counts as two."""
         shared = ("nugget", "anisotropy", "geographic", "first", "second")
         values = {key: item for key, item in self.get_params().items() if not key.endswith(shared)}
-        stretch = dict(zip(("azimuth", "ratio"), self.stretch or (), strict=False))
-        return values | {"nugget": self.nugget} | stretch
+        geometry = dict(zip(("azimuth", "ratio"), self.azimuth_and_ratio or (), strict=False))
+        return values | {"nugget": self.nugget} | geometry
 
     def unknowns(self) -> list[str]:
         """The names of the parameters that are left to be estimated."""
         names = [name for name, value in self.values().items() if value is None]
-        return names + ["anisotropy"] * (self.anisotropy is True)
+        return [*names, "anisotropy"] if self.anisotropy is True else names
 
     def correlation(self, distance: Table) -> Reals:
         """The correlation, without the nugget, at distances along the first or long axis."""
@@ -131,14 +119,14 @@ class Covariance:
                     f"but these coordinates take {space.dimensions}."
                 )
         components = [part.component(_known(part, "variance")) for part in self.parts]
-        metric = space.metric(self.parts[0].lengths(), self.stretch)
+        metric = space.metric(self.parts[0].lengths(), self.azimuth_and_ratio)
         kernel = Kernel(metric, components, _known(self, "nugget"))
         if not kernel.total > 0:
             raise ValueError("variance and nugget are both 0; one of them must be positive.")
         return kernel
 
     @property
-    def stretch(self) -> tuple[float, float] | None:
+    def azimuth_and_ratio(self) -> tuple[float, float] | None:
         """The anisotropy as (azimuth, ratio), where it is given as numbers."""
         if isinstance(self.anisotropy, bool | str):
             return None
@@ -164,7 +152,7 @@ class Family(Covariance):
         Whether lengths are kilometres on the sphere. A fit records it.
     """
 
-    _parameters: ClassVar[tuple[str, ...]] = (
+    parameter_names: ClassVar[tuple[str, ...]] = (
         "length_scale",
         "variance",
         "nugget",
@@ -231,14 +219,14 @@ class Family(Covariance):
             return [as_positive(length, "length_scale") for length in self.length_scale]
         return [as_positive(self.length_scale, "length_scale")]
 
-    def component(self, variance: float) -> tuple[str, float, float, Reals]:
+    def component(self, variance: float) -> Component:
         """This family's entry in a `Kernel`."""
         formula, table = self.formula, NOTHING
         if self.shape_name:
             shape = _known(self, self.shape_name)
             formula = self.closed_forms.get(shape, "table")
             table = tabulate(self.formula, shape) if formula == "table" else NOTHING
-        return formula, variance, self.lengths()[0], table
+        return Component(formula, variance, self.lengths()[0], table)
 
     def __repr__(self) -> str:
         shown = [
@@ -275,7 +263,7 @@ def _shared(name: str, unset: str | None) -> Any:
 class Sum(Covariance):
     """Two families added, made with `+`. They share one nugget and one anisotropy."""
 
-    _parameters = ("first", "second")
+    parameter_names = ("first", "second")
     nugget = _shared("nugget", None)
     anisotropy = _shared("anisotropy", "auto")
     geographic = _shared("geographic", "auto")
@@ -328,11 +316,6 @@ def as_template(covariance: object) -> tuple[Covariance | None, Geographic]:
     """The same where None means automatic, with what the covariance records of its space."""
     template = None if covariance is None else as_covariance(covariance)
     return template, "auto" if template is None else template.geographic
-
-
-@functools.lru_cache(maxsize=16)
-def tabulate(formula: str, shape: float) -> Reals:
-    return _core.tabulate(formula, shape)
 
 
 def _known(covariance: Covariance, name: str) -> float:

@@ -41,7 +41,7 @@ class Matern(Family):
     0.01 to 1000, and is estimated between 0.1 and 8.
     """
 
-    _parameters = ("smoothness", *Family._parameters)
+    parameter_names = ("smoothness", *Family.parameter_names)
     formula = "matern"
     shape_name = "smoothness"
     shape_limits = (0.01, 1000)
@@ -56,7 +56,7 @@ class Matern(Family):
 class PoweredExponential(Family):
     """The correlation exp(-(d / l)^power), for a power from 0.1 to 2."""
 
-    _parameters = ("power", *Family._parameters)
+    parameter_names = ("power", *Family.parameter_names)
     formula = "powered_exponential"
     shape_name = "power"
     shape_limits = (0.1, 2)

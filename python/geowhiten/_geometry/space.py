@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._inputs import limits
+from .._inputs import frames, limits
 from .._inputs.checks import Reals, Rows, Table, as_reals, column_names, require_finite
 
 Geographic: TypeAlias = bool | Literal["auto"]
@@ -46,6 +46,7 @@ class Space:
     names: list[str] | None
     columns: list[int]  # the order in which they are taken: east and north first
     frame: Reals | None = None  # east, north and up at the centroid, within a hemisphere
+    layered: bool = False  # whether the coordinates after the first two are times or depths
 
     @classmethod
     def read(
@@ -54,6 +55,7 @@ class Space:
         geographic: Geographic = "auto",
         recorded: Geographic = "auto",
         names: list[str] | None = None,
+        layered: bool = False,
     ) -> tuple[Space, Reals]:
         """The space of training coordinates, and a private copy of them as sites in it.
 
@@ -70,13 +72,14 @@ class Space:
                 f"{limits.COORDINATES - 3} more, but coords has {array.shape[1]} columns."
             )
         # With more plain coordinates, the user's order is that of the length scales.
-        first = find_usual_pair(names) if on_sphere or array.shape[1] == 2 else []
+        first = find_usual_pair(names) if on_sphere or layered or array.shape[1] == 2 else []
         columns = first + [column for column in range(array.shape[1]) if column not in first]
         sites = array.take(columns, axis=1)
         sites = _to_sphere(sites) if on_sphere else sites
         if sites.max() - sites.min() < 1 / limits.MAGNITUDE and (sites != sites[0]).any():
             raise ValueError(f"coords spans less than the limit of {1 / limits.MAGNITUDE:g}.")
-        return cls(on_sphere, names, columns, _central_frame(sites) if on_sphere else None), sites
+        frame = _central_frame(sites) if on_sphere else None
+        return cls(on_sphere, names, columns, frame, layered), sites
 
     def embed(self, coords: Table) -> Reals:
         """New coordinates as sites. Named columns are matched by name."""
@@ -101,6 +104,11 @@ class Space:
     @property
     def dimensions(self) -> int:
         return len(self.columns) + self.geographic
+
+    @property
+    def has_map(self) -> bool:
+        """Whether the first two coordinates are a map, and any others are in other units."""
+        return self.geographic or self.layered
 
     @property
     def wide(self) -> bool:
@@ -192,6 +200,8 @@ def local_axes(sites: Reals) -> tuple[Reals, Reals]:
 def _as_coordinates(coords: Table, names: list[str] | None) -> Reals:
     if hasattr(coords, "shape") and coords.shape and coords.shape[0] > limits.ROWS:
         raise ValueError(f"coords has {coords.shape[0]:,} rows, past the limit of {limits.ROWS:,}.")
+    if column_names(coords) and np.asarray(coords[:1]).dtype.kind == "O":  # such as a date beside x
+        return _as_coordinates(frames.numbers(coords, range(coords.shape[1])), names)
     array = as_reals(coords, "coords")
     if array.ndim == 1:
         array = array[:, None]

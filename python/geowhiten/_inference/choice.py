@@ -15,35 +15,41 @@ import numpy as np
 from .._covariance.base import Family
 from .._covariance.families import Exponential, Matern
 from .._inputs.checks import Reals
-from .._vecchia.operator import Graph, Operator
-from .likelihood import Point
+from .objective import Evaluation
 from .search import Search
 
-TWO_SCALES_FROM = 500  # rows; fewer seldom pay for two more parameters
-BAND_ROWS = 3_000  # the most targets tried at each distance
+TWO_SCALES_FROM = 500  # sites; fewer seldom pay for two more parameters
+# Starts for the two lengths, over that of one exponential: scales from 4 to 100 times apart.
+TWO_SCALE_STARTS = ((0.01, 1), (0.05, 1), (0.25, 1), (0.05, 5), (0.25, 5))
+BAND_ROWS = 3_000  # the most targets tried at each distance: errors are then known to 3%
+FEWEST_BAND_ROWS = 64  # a band of fewer early sites could never show a clear loss
+CLEAR_LOSS = 3  # standard errors; up to ten bands are tried, so 2 would often be met by chance
+# A clear loss at a distance is forgiven only for a gain nearby that is this many times as large.
+# That keeps a smooth family on smooth fields, where the gain is tenfold, and not on cloud gaps.
+FORGIVING_GAIN = 4
 
 
-def choose(search: Search) -> Point:
+def choose(search: Search) -> Evaluation:
     """The pilot optimum of the best model. The Matern, being flexible, decides the geometry."""
     matern = search.fit(Matern())
     default = Exponential(anisotropy=matern.template.anisotropy)
-    exponential = search.explore(default, matern.covariance)
+    exponential = search.best_of_starts(default, matern.covariance)
     rivals = [matern]
     if search.rows >= TWO_SCALES_FROM:
         rough = exponential.covariance.parts[0]
         guesses = [
             _scaled(rough, first) + _scaled(rough, second).replace(nugget=None, anisotropy="auto")
-            for first, second in [(0.01, 1), (0.05, 1), (0.25, 1), (0.05, 5), (0.25, 5)]
+            for first, second in TWO_SCALE_STARTS
         ]
-        rivals.append(search.explore(default + Exponential(), *guesses, grid=False))
+        rivals.append(search.best_of_starts(default + Exponential(), *guesses, grid=False))
 
-    def evidence(rival: Point) -> float:
+    def evidence(rival: Evaluation) -> float:
         return search.evidence(rival, exponential)
 
     for rival in sorted(rivals, key=evidence, reverse=True):
         if evidence(rival) > 0 and not _fails_at_a_distance(search, rival, exponential):
-            return search.settle(rival)
-    return search.settle(exponential)
+            return search.refine(rival)
+    return search.refine(exponential)
 
 
 def _scaled(part: Family, factor: float) -> Family:
@@ -52,29 +58,23 @@ def _scaled(part: Family, factor: float) -> Family:
     return part.replace(length_scale=lengths, variance=(part.variance or 0) * min(factor, 1) / 2)
 
 
-def _fails_at_a_distance(search: Search, rival: Point, default: Point) -> bool:
+def _fails_at_a_distance(search: Search, rival: Evaluation, default: Evaluation) -> bool:
     """Whether the rival is clearly worse at some distance, without being far better nearby."""
     bands = list(zip(_squared_errors(search, rival), _squared_errors(search, default), strict=True))
-    ratios = [np.log((ours.mean() + 1e-300) / (theirs.mean() + 1e-300)) for ours, theirs in bands]
+    losses = [np.log((ours.mean() + 1e-300) / (theirs.mean() + 1e-300)) for ours, theirs in bands]
     return any(
-        (ours - theirs).sum() > 3 * (ours - theirs).std() * len(ours) ** 0.5
-        and 4 * ratio > -ratios[-1]
-        for (ours, theirs), ratio in zip(bands, ratios, strict=True)
+        (ours - theirs).sum() > CLEAR_LOSS * (ours - theirs).std() * len(ours) ** 0.5
+        and FORGIVING_GAIN * loss > -losses[-1]
+        for (ours, theirs), loss in zip(bands, losses, strict=True)
     )
 
 
-def _squared_errors(search: Search, point: Point) -> list[Reals]:
+def _squared_errors(search: Search, evaluation: Evaluation) -> list[Reals]:
     """Of each site predicted from earlier ones, in bands of rank: distances halve between them."""
-    survey, coef = search.survey, point.profile.coef
-    graph, order = survey.ordering.graph, survey.ordering.slots
-    kernel = point.covariance.kernel(survey.space)
-    residuals = np.einsum("ij,j->i", survey.columns, np.append(-coef, 1))
+    order = search.data.ordering.slots
     bands, end = [], len(order)
-    while end >= 64:
+    while end >= FEWEST_BAND_ROWS:
         slots = order[end // 4 : end : end // BAND_ROWS + 1]
-        part = Graph(graph.rows[slots], graph.neighbors[slots])
-        weights = Operator.solve(survey.sites, part, survey.noise, kernel, survey.threads).weights
-        errors = residuals[part.rows] - (weights * residuals[part.neighbors]).sum(axis=1)
-        bands.append(errors**2)
+        bands.append(search.errors(evaluation, slots)[0] ** 2)
         end //= 4
     return bands[::-1]

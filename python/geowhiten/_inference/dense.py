@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from .. import _core
-from .._covariance.base import Kernel
+from .._covariance.kernel import Component, Derivative, Kernel
 from .._inputs.checks import Reals
 from .._vecchia.operator import NotPositiveDefiniteError
-from .survey import Derivative, Sample, Sums
+from .sums import Conditionals, Sums
 
 
 def cholesky(sites: Reals, noise: Reals, kernel: Kernel, threads: int) -> Reals:
@@ -28,16 +28,14 @@ def cholesky(sites: Reals, noise: Reals, kernel: Kernel, threads: int) -> Reals:
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(Conditionals):
     """Exact sums. Only the information, which merely steers, stays that of the conditionals."""
 
-    sample: Sample
-
     def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums:
-        sample, n = self.sample, len(self.sample.sites)
-        factor = cholesky(sample.sites, sample.noise, kernel, sample.threads)
-        solved = cho_solve((factor, True), sample.columns, check_finite=False)
-        logs, products = [2 * np.log(np.diag(factor)).sum()], [sample.columns.T @ solved]
+        n = len(self.sites)
+        factor = cholesky(self.sites, self.noise, kernel, self.threads)
+        solved = cho_solve((factor, True), self.columns, check_finite=False)
+        logs, products = [2 * np.log(np.diag(factor)).sum()], [self.columns.T @ solved]
         if not derivatives:
             return Sums(n, np.array(logs), np.array(products), np.empty((0, 0)))
 
@@ -52,29 +50,30 @@ class Dense:
                 changed[rows] = np.einsum("ij,kj->ik", change, solved.T.copy())
             logs.append(trace)
             products.append(-solved.T @ changed)
-        information = sample.sums(kernel, derivatives).information
+        information = super().sums(kernel, derivatives).information
         return Sums(n, np.array(logs), np.array(products), information)
 
     def _change(self, rows: slice, kernel: Kernel, derivative: Derivative) -> Reals:
-        """Some rows of the covariance matrix's derivative, by central differences."""
-        kind, index, direction = derivative
-        sites = self.sample.sites
-        if kind == "nugget":
-            return np.eye(len(sites[rows]), len(sites), rows.start)
+        """Some rows of the covariance matrix's derivative. Those by distances are differences."""
+        sites, part = self.sites, kernel.components[derivative.component]
+
+        def covariance(metric: Reals, *components: Component) -> Reals:
+            other = Kernel(metric, list(components), 0)
+            return _core.covariance_matrix(sites[rows], sites, other, self.threads)
 
         def moved(step: float) -> Reals:
-            metric, components = kernel.metric, list(kernel.components)
-            formula, variance, length, table = components[index]
-            if kind == "metric":
-                metric = metric + step / 2 * direction @ metric
-            elif kind == "shape":
-                # A closed form has no table to move, so the derivative's own table is evaluated.
-                components = [("table", step * variance, length, direction)]
-            else:
-                variance *= math.exp(step * (kind == "variance"))
-                length *= math.exp(step * (kind == "length"))
-                components = [(formula, variance, length, table)]
-            other = Kernel(metric, components, 0)
-            return _core.covariance_matrix(sites[rows], sites, other, self.sample.threads)
+            if derivative.by == "length":
+                return covariance(kernel.metric, part._replace(length=part.length * math.exp(step)))
+            metric = kernel.metric + step / 2 * derivative.change @ kernel.metric
+            return covariance(metric, *kernel.components)
 
+        match derivative.by:
+            case "nugget":
+                weights = derivative.change[0] if derivative.change.size else 1
+                return np.eye(len(sites[rows]), len(sites), rows.start) * weights
+            case "variance":
+                return covariance(kernel.metric, part)
+            case "shape":
+                table = part._replace(formula="table", table=derivative.change)
+                return covariance(kernel.metric, table)
         return (moved(1e-5) - moved(-1e-5)) / 2e-5

@@ -2,49 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._covariance.base import Covariance
 from .._covariance.families import Exponential
-from .._geometry.space import Space
-from .._inputs.checks import Indices, Reals
+from .._inputs.checks import Reals, counted
 from .._vecchia.operator import Ordering
 from .choice import choose
-from .likelihood import Point
+from .data import PILOT, LikelihoodData
+from .objective import Evaluation
+from .observations import Observations
+from .repeats import Repeats
 from .result import CovarianceFit
 from .search import Search
-from .survey import PILOT, Survey
 from .trend import Basis, Trend, gram
 
 
 @dataclass(frozen=True)
-class Observations:
-    """Checked training data."""
-
-    space: Space
-    sites: Reals
-    y: Reals
-    features: Reals  # (n, p), of the linear trend
-    noise: Reals
-    mean: float | None = None  # a known intercept
-
-    def take(self, rows: Indices) -> Observations:
-        noise = self.noise[rows] if self.noise.size else self.noise
-        return Observations(
-            self.space, self.sites[rows], self.y[rows], self.features[rows], noise, self.mean
-        )
-
-
-@dataclass(frozen=True)
 class Estimate:
-    """A fit, with what prediction can reuse of it."""
+    """A fit, with what prediction can reuse of it.
 
-    result: CovarianceFit
+    The nugget of `covariance` leaves out the `repeat_variance` of `data`; that of `result` has it.
+    """
+
+    data: Observations
+    covariance: Covariance
     trend: Trend
-    ordering: Ordering
-    point: Point
+    result: CovarianceFit
+    ordering: Ordering  # of the distinct sites
+    evaluation: Evaluation
 
 
 def estimate(
@@ -68,55 +56,86 @@ def estimate(
     n, basis = len(data.y), Basis.of(data.features, intercept=data.mean is None)
     if n <= basis.size and (template is None or template.unknowns()):
         raise ValueError(
-            f"A covariance cannot be estimated from {n} sample{'s' * (n > 1)} beside a trend of "
-            f"{basis.size} term{'s' * (basis.size > 1)}. Give more rows, or a complete covariance."
+            f"A covariance cannot be estimated from {counted(n, 'sample')} beside a trend of "
+            f"{counted(basis.size, 'term')}. Give more rows, or a complete covariance."
         )
-    # Only what least squares leaves goes to the core, so that no offset costs digits.
-    level = float(data.y.mean()) if data.mean is None else data.mean
-    columns = basis.design(data.features, spare=1)
-    columns[:, -1] = data.y - level
-    plain = gram(columns[:, :-1], columns[:, -1]) / n
-    columns[:, -1] -= np.einsum("ij,j->i", columns[:, :-1], plain)
-    resolution = max(1e-14 * float(np.abs(data.y).max()), 1e-100)
+    plain, columns = least_squares(data, basis)
+    repeats = Repeats(data)
+    if template is None and data.repeat_variance is None and repeats.exist:
+        data = with_repeat_variance(data, columns)
+        repeats = Repeats(data)
 
-    size = min(subsample or n, n)
-    settings = n_neighbors, seed, threads, min(pilot, size), resolution, ordering
-    search = Search(Survey(data.space, data.sites, columns, data.noise, *settings), reml, exact)
-    point, converged, signal = _optimum(search, template, size)
+    likelihood = LikelihoodData(
+        data,
+        repeats,
+        columns,
+        resolution=max(1e-14 * float(np.abs(data.y).max()), 1e-100),
+        n_neighbors=n_neighbors,
+        seed=seed,
+        threads=threads,
+        ordering=ordering,
+    )
+    size = min(subsample or n, len(likelihood.sites))
+    found, converged, signal = _optimum(
+        Search(likelihood, reml, min(pilot, size), exact), template, size
+    )
 
-    trend = Trend(basis, level, plain + point.profile.coef, point.profile.coef_covariance)
+    trend = Trend(
+        basis, plain.level, plain.coef + found.profile.coef, found.profile.coef_covariance
+    )
     result = CovarianceFit.of(
-        point,
+        found,
         trend,
         converged=converged,
         spatial_signal=signal,
         n_rows=n,
         feature_names=feature_names,
+        repeat_variance=data.repeat_variance,
     )
-    return Estimate(result, trend, search.survey.ordering, point)
+    return Estimate(data, found.covariance, trend, result, likelihood.ordering, found)
 
 
-def _optimum(search: Search, template: Covariance | None, size: int) -> tuple[Point, bool, bool]:
-    """The best point over all rows, whether the search converged, and whether there is a signal."""
-    survey, automatic = search.survey, template is None
+def least_squares(data: Observations, basis: Basis) -> tuple[Trend, Reals]:
+    """The ordinary trend; and its design, with what it leaves of the response as a last column.
+
+    Only that goes to the core, so that no offset costs digits.
+    """
+    level = float(data.y.mean()) if data.mean is None else data.mean
+    columns = basis.design(data.features, spare=1)
+    columns[:, -1] = data.y - level
+    coef = gram(columns[:, :-1], columns[:, -1]) / len(columns)
+    columns[:, -1] -= np.einsum("ij,j->i", columns[:, :-1], coef)
+    return Trend(basis, level, coef, np.zeros((basis.size, basis.size))), columns
+
+
+def with_repeat_variance(data: Observations, columns: Reals) -> Observations:
+    """With the spread among repeats told apart from the nugget, if there are sites enough."""
+    repeats = Repeats(replace(data, repeat_variance=float(np.square(columns[:, -1]).mean())))
+    if len(repeats.sites) < 3:
+        return data
+    return replace(data, repeat_variance=repeats.spread(columns))
+
+
+def _optimum(
+    search: Search, template: Covariance | None, size: int
+) -> tuple[Evaluation, bool, bool]:
+    """The best model of all rows, whether the search converged, and whether there is a signal."""
+    data = search.data
     if template is not None and not template.unknowns():
-        return (
-            search.without_climbing(template),
-            True,
-            any(part.variance for part in template.parts),
-        )
+        return search.without_search(template), True, any(part.variance for part in template.parts)
     if (
-        survey.flat
-        and (point := search.without_climbing(template or Exponential())).parameters.profiled
+        data.flat
+        and (found := search.without_search(template or Exponential())).parameters.profiled
     ):
-        return point, True, False
+        return found, True, False
 
-    point = choose(search) if template is None else search.fit(template)
-    point, converged = search.finish(point, size)
-    if size < len(survey.sites):
-        point = search.on_all_rows(point.parameters, point.vector)
-    if survey.flat:
-        return point, converged, False
-    noise = search.independent(point)
-    signal = search.penalised(point) > search.penalised(noise)
-    return (noise, True, False) if automatic and not signal else (point, converged, signal)
+    found = choose(search) if template is None else search.fit(template)
+    found, converged = search.finish(found, size)
+    if size < len(data.sites):
+        found = search.on_all_rows(found.parameters, found.vector)
+    if data.flat:
+        return found, converged, False
+    # By the AIC. The BIC's higher price calls weak but real signals noise, and flattens their maps.
+    noise = search.independent(found)
+    signal = found.value - found.unknown_count > noise.value - noise.unknown_count
+    return (noise, True, False) if template is None and not signal else (found, converged, signal)

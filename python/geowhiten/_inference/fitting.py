@@ -20,9 +20,10 @@ from .._inputs.checks import (
 )
 from .._inputs.seeds import RandomState, as_seed
 from .._inputs.threads import count_threads
-from .fit import Observations, estimate
+from .data import PILOT
+from .fit import estimate
+from .observations import Observations
 from .result import CovarianceFit as CovarianceFit
-from .survey import PILOT
 
 
 def fit_covariance(

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._covariance.base import Covariance, show
+from .._covariance.unknowns import NUGGET_FLOOR
 from .._inputs.checks import Reals
-from .likelihood import Point
-from .parameters import NUGGET_FLOOR
+from .objective import Evaluation
 from .trend import Trend
 
 
@@ -37,7 +37,10 @@ class CovarianceFit:
     nugget_floor : float or None
         The least nugget allowed, if the estimate sits on it.
     spatial_signal : bool
-        False if independent noise explains the data as well, by the BIC.
+        False if independent noise explains the data as well, by the AIC.
+    repeat_variance : float or None
+        The part of the nugget by which rows at one site differ, where the automatic covariance
+        tells it apart from the part that they share.
     """
 
     covariance: Covariance
@@ -53,40 +56,47 @@ class CovarianceFit:
     spatial_signal: bool
     n_rows: int
     feature_names: list[str]
+    repeat_variance: float | None = None
 
     @classmethod
     def of(
         cls,
-        point: Point,
+        evaluation: Evaluation,
         trend: Trend,
         *,
         converged: bool,
         spatial_signal: bool,
         n_rows: int,
         feature_names: list[str] | None,
+        repeat_variance: float | None = None,
     ) -> CovarianceFit:
         coef, coef_covariance = trend.on_features()
-        parameters, vector = point.parameters, point.vector
+        parameters, vector = evaluation.parameters, evaluation.vector
         slack = 1e-6 * np.where(parameters.is_ratio, vector, 1)
         bound = (vector - parameters.lower <= slack) | (parameters.upper - vector <= slack)
-        names = [parameters.name(entry) for entry in parameters.entries]
+        names = [unknown.name for unknown in parameters.unknowns]
         at_bounds = sorted({name for name, on in zip(names, bound, strict=True) if on})
         floored = (vector[parameters.is_ratio] <= 1.000001 * NUGGET_FLOOR).any()
-        errors = _standard_errors(point, np.flatnonzero(~bound), n_rows)
+        errors = _standard_errors(evaluation, np.flatnonzero(~bound), n_rows)
         errors = {name: error for name, error in errors.items() if name not in at_bounds}
         spread = np.sqrt(np.diag(coef_covariance).clip(0))
-        count = point.unknowns + len(point.profile.coef)
+        count = evaluation.unknown_count + len(evaluation.profile.coef)
+        covariance = evaluation.covariance
+        if repeat_variance:
+            covariance = covariance.replace(nugget=(covariance.nugget or 0) + repeat_variance)
+            at_bounds, floored = [name for name in at_bounds if name != "nugget"], np.False_
         return cls(
-            covariance=point.covariance,
+            covariance=covariance,
+            repeat_variance=repeat_variance,
             intercept=float(coef[0]),
             coef=coef[1:],
             standard_errors=errors | {"intercept": float(spread[0]), "coef": spread[1:]},
-            log_likelihood=point.value,
-            aic=2 * count - 2 * point.value,
-            bic=math.log(n_rows) * count - 2 * point.value,
+            log_likelihood=evaluation.value,
+            aic=2 * count - 2 * evaluation.value,
+            bic=math.log(n_rows) * count - 2 * evaluation.value,
             converged=converged,
             at_bounds=at_bounds,
-            nugget_floor=point.covariance.nugget if floored else None,
+            nugget_floor=evaluation.covariance.nugget if floored else None,
             spatial_signal=spatial_signal,
             n_rows=n_rows,
             feature_names=feature_names or [f"x{i}" for i in range(len(coef) - 1)],
@@ -111,6 +121,9 @@ class CovarianceFit:
             given = self.spatial_signal or any(part.variance for part in covariance.parts)
             missing = "on a bound" if name in self.at_bounds else "fixed" if given else "no signal"
             rows.append((name, show(value), show(errors[name], 2) if name in errors else missing))
+        if self.repeat_variance:
+            rows.append(("of it, among repeats", show(self.repeat_variance), ""))
+            rows.insert([row[0] for row in rows].index("nugget") + 1, rows.pop())
         trend = zip(
             ["intercept", *self.feature_names],
             [self.intercept, *self.coef],
@@ -120,37 +133,37 @@ class CovarianceFit:
         rows += [(name, show(value), show(error, 2)) for name, value, error in trend]
         widths = [max(len(row[column]) for row in rows) for column in range(3)]
         family = " + ".join(type(part).__name__ for part in covariance.parts)
-        unit = " km" * (covariance.geographic is True)
+        unit = " km" if covariance.geographic is True else ""
         lines = [f"{family} covariance, fitted to {self.n_rows:,} rows"]
         lines += [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in rows]
         if self.spatial_signal:
             lines.append(f"Practical range {covariance.practical_range:.4g}{unit}")
         lines.append(
             f"Log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
-            + "; converged" * self.converged
+            + ("; converged" if self.converged else "")
         )
         return "\n".join(lines + self.notes())
 
 
-def _standard_errors(point: Point, free: Any, rows: int) -> dict[str, Any]:
+def _standard_errors(evaluation: Evaluation, free: Any, rows: int) -> dict[str, Any]:
     """From the Fisher information, carried to the public parameters by the delta method."""
-    parameters, scale = point.parameters, point.profile.scale
-    information = point.information[np.ix_(free, free)]
+    parameters, scale = evaluation.parameters, evaluation.profile.scale
+    information = evaluation.information[np.ix_(free, free)]
     size = np.sqrt(np.diag(information).clip(1e-30))
     values, vectors = np.linalg.eigh(information / size / size[:, None])
     # Independent errors of one standard deviation, in the vector and then in the log scale.
-    moves = np.zeros((len(free) + parameters.profiled, len(point.vector) + 1))
+    moves = np.zeros((len(free) + parameters.profiled, len(evaluation.vector) + 1))
     moves[: len(free), free] = (vectors / np.sqrt(values.clip(1e-14))).T / size
-    moves[:, -1] = moves[:, :-1] @ (point.profile.scale_slope @ point.jacobian)
+    moves[:, -1] = moves[:, :-1] @ (evaluation.profile.scale_slope @ evaluation.jacobian)
     moves[len(free) :, -1] = math.sqrt(2 / rows)
 
-    centre = parameters.estimates(point.vector, scale)
+    centre = parameters.estimates(evaluation.vector, scale)
     errors = {name: np.zeros(np.shape(value)) for name, value in centre.items()}
-    units = np.append(np.where(parameters.is_ratio, point.vector, 1), 1)
+    units = np.append(np.where(parameters.is_ratio, evaluation.vector, 1), 1)
     for move in moves:
         step = 1e-7 / np.abs(move / units).max()
         moved = parameters.estimates(
-            point.vector + step * move[:-1], scale * math.exp(step * move[-1])
+            evaluation.vector + step * move[:-1], scale * math.exp(step * move[-1])
         )
         for name, value in centre.items():
             change = np.subtract(moved[name], value)

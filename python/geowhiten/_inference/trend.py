@@ -96,6 +96,11 @@ class Trend:
         values: Reals = self.level + np.einsum("ij,j->i", design, self.coef)
         return values
 
+    def variance(self, design: Reals) -> Reals:
+        """That of `predict`, from the uncertainty of the coefficients."""
+        values: Reals = np.einsum("ij,ij->i", np.einsum("ij,jk->ik", design, self.spread), design)
+        return values
+
     def design_and_residuals(self, features: Reals, y: Reals) -> Reals:
         columns = self.basis.design(features, spare=1)
         columns[:, -1] = y - self.predict(columns[:, :-1])

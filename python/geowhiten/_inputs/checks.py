@@ -15,15 +15,20 @@ Reals: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
 Rows: TypeAlias = "np.ndarray[Any, np.dtype[np.int32]]"
 Indices: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
 Flags: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
-Table: TypeAlias = Any  # an array, nested lists, or a pandas or polars DataFrame or Series
+Table: TypeAlias = Any  # an array, nested lists, or a table or column of pandas, polars or Arrow
 
 NOTHING: Reals = np.empty(0)
 
 
 def column_names(table: Table) -> list[str] | None:
     """The names of a DataFrame's columns, if all of them are text."""
-    names = list(getattr(table, "columns", ()))
+    arrow = hasattr(type(table), "column_names")
+    names = list(table.column_names if arrow else getattr(table, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unmasked(values: Table) -> Table:
@@ -63,7 +68,7 @@ def require_finite(array: Reals, name: str, columns: Sequence[object] | None = N
         )
     count = int((~np.isfinite(table[:, column])).sum())
     raise ValueError(
-        f"{name} has {count} missing (NaN) or infinite value{'s' * (count > 1)}, "
+        f"{name} has {counted(count, 'missing (NaN) or infinite value')}, "
         f"first in row {row}; drop or fill them."
     )
 

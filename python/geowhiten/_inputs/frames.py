@@ -1,51 +1,19 @@
-"""The table X of an estimator: an array, or a pandas or polars DataFrame."""
+"""Access to a table: a two-dimensional array, or a pandas, polars or Arrow one with names."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from .checks import (
-    Reals,
-    Table,
-    as_count,
-    as_reals,
-    as_vector,
-    column_names,
-    require_finite,
-    unmasked,
-)
+from .checks import Reals, Table, as_reals, column_names, require_finite
+from .dates import as_days
 
 
-def as_table(X: Table) -> Table:
-    """A DataFrame with named columns, or else a two-dimensional array."""
-    if (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f") or column_names(
-        X
-    ):
-        return X
-    return check_array(unmasked(X), dtype=None, ensure_all_finite=False, ensure_min_samples=0)
-
-
-def check_table(estimator: Any, X: Table, *, reset: bool) -> Table:
-    """`as_table`, with scikit-learn's record of the columns made or checked."""
-    table = as_table(X)
-    as_count(len(table), "The number of rows in X", lowest=0)
-    if reset and not len(table):
-        raise ValueError("X has no rows.")
-    validate_data(estimator, table, skip_check_array=True, reset=reset)
-    return table
-
-
-def check_response(y: Table, rows: int) -> Reals:
-    """A private copy of the response."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if np.asarray(y).shape == (rows, 1):
-        column_or_1d(y, warn=True)
-    return as_vector(y, "y", rows).copy()
+def library_of(table: Table) -> str:
+    """ "numpy", "pandas", "polars" or "pyarrow"."""
+    return "numpy" if isinstance(table, np.ndarray) else str(_wrap(table).implementation)
 
 
 def labels(table: Table, positions: Sequence[int]) -> list[Any]:
@@ -54,32 +22,108 @@ def labels(table: Table, positions: Sequence[int]) -> list[Any]:
     return [names[position] for position in positions] if names else list(positions)
 
 
-def column(table: Table, position: int) -> Any:
-    return table[:, position] if isinstance(table, np.ndarray) else table[table.columns[position]]
-
-
-def numbers(table: Table, positions: Sequence[int], *, missing: bool = False) -> Reals:
-    """Those columns as a new float64 array. Only with `missing` may it hold NaN."""
+def columns_of(table: Table) -> list[Any]:
+    """Each column in its own library's container."""
     if isinstance(table, np.ndarray):
-        array = as_reals(table.take(positions, axis=1), "X")
-    else:
-        array = np.empty((len(table), len(positions)))
-        for index, name in enumerate(labels(table, positions)):
-            array[:, index] = as_reals(table[name], f"Column {name!r}")
-    require_finite(
-        np.where(np.isnan(array), 0, array) if missing else array, "X", labels(table, positions)
-    )
+        return list(table.T)
+    if hasattr(table, "iloc"):
+        return [column for _, column in table.items()]
+    return [table[name] for name in column_names(table) or ()]
+
+
+def to_array(column: Any) -> np.ndarray[Any, Any]:
+    """Numbers and timestamps in their own type, and anything else as Python objects."""
+    if isinstance(getattr(column, "dtype", None), np.dtype):
+        return np.asarray(column)
+    from narwhals.stable import v2 as narwhals
+
+    series = narwhals.from_native(column, series_only=True)
+    if series.dtype.is_numeric() or series.dtype == narwhals.Boolean:
+        return np.asarray(series.cast(narwhals.Float64).to_numpy(), float)
+    if series.dtype in (narwhals.Datetime, narwhals.Duration):
+        return np.asarray(series.to_numpy())
+    return np.fromiter(series.to_list(), object, len(series))
+
+
+def categories_of(column: Any) -> list[Any] | None:
+    """The classes that a categorical column declares, in their order; None for another column."""
+    if isinstance(getattr(column, "dtype", None), np.dtype):
+        return None
+    from narwhals.stable import v2 as narwhals
+
+    series = narwhals.from_native(column, series_only=True)
+    if series.dtype not in (narwhals.Categorical, narwhals.Enum):
+        return None
+    if series.implementation.is_polars() and series.dtype == narwhals.Categorical:
+        return sorted(series.drop_nulls().unique().to_list())  # it shares one list among columns
+    return list(series.cat.get_categories().to_list())
+
+
+def numbers(table: Table, positions: Sequence[int]) -> Reals:
+    """Those columns as a new, finite float64 array, with timestamps as days."""
+    columns, names = columns_of(table), labels(table, positions)
+    array = np.empty((len(table), len(positions)))
+    for index, (name, position) in enumerate(zip(names, positions, strict=True)):
+        array[:, index] = to_numbers(to_array(columns[position]), name)
+    require_finite(array, "X", names)
     return array
 
 
-def holds_numbers(values: Any) -> bool:
-    """Whether a column is numeric or boolean, rather than text, categories or dates."""
-    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
-        return not any(isinstance(value, str | bytes) for value in values)
-    if hasattr(values.dtype, "kind"):
-        return values.dtype.kind in "biuf"
-    return bool(values.dtype.is_numeric() or str(values.dtype) == "Boolean")
+def to_numbers(values: np.ndarray[Any, Any], name: object) -> Reals:
+    if values.dtype.kind in "mM":
+        return as_days(values)
+    if values.dtype.kind == "O":
+        values = np.fromiter((None if is_missing(cell) else cell for cell in values), object)
+    return as_reals(values, f"Column {name!r}")
+
+
+def is_missing(cell: Any) -> bool:
+    """None, NaN, NaT, pandas's NA, or text that is blank."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    if isinstance(cell, float | np.floating | np.datetime64):
+        return bool(np.isnan(cell))
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def holds_numbers(table: Table) -> bool:
+    """Whether no column holds text, classes, dates or other objects."""
+    if isinstance(table, np.ndarray):
+        return table.dtype.kind in "biuf"
+    return all(to_array(column).dtype.kind in "biuf" for column in columns_of(table))
 
 
 def take_rows(table: Table, rows: Any) -> Table:
-    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    return table[rows] if isinstance(table, np.ndarray) else _wrap(table)[rows].to_native()
+
+
+def build(library: str, columns: Mapping[Any, Any], like: Table) -> Table:
+    """A table of that library with these columns, and the row labels of `like` if it has any."""
+    if library == "numpy":
+        arrays = list(map(np.asarray, columns.values()))
+        numeric = all(array.dtype.kind in "biuf" for array in arrays)
+        return np.array(arrays, dtype=float if numeric else object).T
+    from narwhals.stable import v2 as narwhals
+
+    index = like.index if library == "pandas" and hasattr(like, "iloc") else None
+    if library == "pandas":  # its Series would be aligned by their labels
+        columns = {name: getattr(column, "array", column) for name, column in columns.items()}
+    table = narwhals.from_dict(dict(columns), backend=library).to_native()  # type: ignore[arg-type]
+    return table if index is None else table.set_axis(index)
+
+
+def categorical(library: str, cells: list[Any], levels: list[Any]) -> Any:
+    """A categorical column of that library."""
+    from narwhals.stable import v2 as narwhals
+
+    kind = narwhals.Enum(levels) if library == "pandas" else narwhals.Categorical()
+    series = narwhals.new_series("", cells, kind, backend=library).to_native()  # type: ignore[arg-type]
+    return series.cat.as_unordered() if library == "pandas" else series
+
+
+def _wrap(table: Table) -> Any:
+    from narwhals.stable import v2 as narwhals
+
+    return narwhals.from_native(table, eager_only=True)

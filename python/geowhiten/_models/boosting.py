@@ -2,62 +2,66 @@
 
 from __future__ import annotations
 
-from typing import Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.preprocessing import OrdinalEncoder
 
-from .._inputs import frames
 from .._inputs.checks import Reals, Table
+from .._inputs.columns import ClassColumn, Column, Encoded
+from .._inputs.estimators import as_table
+from .._inputs.threads import count_threads
+from .forest import Forest
 
 
-class Boosting(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Gradient boosting that stops when it no longer gains, and takes gaps, text and dates."""
+@dataclass(frozen=True, eq=False)
+class Boosting:
+    """Gradient-boosted trees, which take gaps, classes and dates."""
 
-    def __init__(self, random_state: int | None = None) -> None:
-        self.random_state = random_state
+    columns: list[Column]
+    codes: dict[int, Reals]  # for a class column's position: what the trees call each of its codes
+    forest: Forest
 
-    def fit(self, X: Table, y: Reals, sample_weight: Reals | None = None) -> Self:
-        table = frames.as_table(X)
-        self.encoders_ = {}
-        for position in range(table.shape[1]):
-            column = frames.column(table, position)
-            if not frames.holds_numbers(column) and np.asarray(column).dtype.kind not in "mM":
-                encoder = OrdinalEncoder(
-                    handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=250
-                )
-                self.encoders_[position] = encoder.fit(_as_text(column))
-        encoded, roomy = self._encode(table), len(table) >= 500
-        self.empty_ = np.isnan(encoded).all(axis=0)  # which cannot be binned
-        self.model_ = HistGradientBoostingRegressor(
-            max_iter=500 if roomy else 100,
-            early_stopping=roomy,
-            max_leaf_nodes=15,
-            min_samples_leaf=min(20, len(table) // 10 + 1),
-            categorical_features=list(self.encoders_) or None,
-            random_state=self.random_state,
-        ).fit(np.where(self.empty_, 0, encoded), y, sample_weight)
-        return self
+    @classmethod
+    def fit(cls, X: Table, y: Reals, weights: Reals | None, seed: int, threads: int) -> Boosting:
+        import lightgbm
 
-    def predict(self, X: Table) -> Reals:
-        return np.asarray(self.model_.predict(self._encode(frames.as_table(X))))
+        values, columns = X if isinstance(X, Encoded) else Encoded.of(as_table(X))
+        codes = {
+            position: np.append(np.arange(len(column.levels) + 1.0), np.nan)
+            for position, column in enumerate(columns)
+            if isinstance(column, ClassColumn)
+        }
+        # LightGBM holds the response in single precision.
+        level, size = float(y.mean()), float(y.std()) or 1.0
+        settings: dict[str, Any] = {
+            "num_leaves": 15,
+            "min_data_in_leaf": min(20, len(y) // 10 + 1),
+            "verbose": -1,
+            "seed": seed,
+            "num_threads": threads,
+            "min_data_per_group": 20,
+            "min_data_in_bin": 1,
+        }
+        data = lightgbm.Dataset(
+            values,
+            (y - level) / size,
+            weight=weights,
+            categorical_feature=list(codes),
+            params=settings,
+        )
+        forest = Forest.from_lightgbm(lightgbm.train(settings, data, 100))
+        from dataclasses import replace
 
-    def _encode(self, table: Table) -> Reals:
-        encoded = np.empty(table.shape)
-        for position in range(table.shape[1]):
-            column = frames.column(table, position)
-            if position in self.encoders_:
-                encoded[:, position] = self.encoders_[position].transform(_as_text(column))[:, 0]
-            elif (values := np.asarray(column)).dtype.kind in "mM":
-                encoded[:, position] = (values - np.zeros((), values.dtype)) / np.timedelta64(
-                    1, "D"
-                )
-            else:
-                encoded[:, position] = frames.numbers(table, [position], missing=True)[:, 0]
-        return encoded
+        forest = replace(
+            forest, baseline=forest.baseline * size + level, leaf_values=forest.leaf_values * size
+        )
+        return cls(columns, codes, forest)
 
-
-def _as_text(column: Table) -> Table:
-    return np.asarray(column).astype(str)[:, None]
+    def predict(self, X: Table, threads: int | None = None) -> Reals:
+        values = (X if isinstance(X, Encoded) else Encoded.read(self.columns, as_table(X))).values
+        if self.codes:
+            values = values.copy()
+            for position, codes in self.codes.items():
+                values[:, position] = codes[values[:, position].astype(np.intp)]
+        return self.forest.predict(values, threads or count_threads(None))[:, 0]

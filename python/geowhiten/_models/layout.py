@@ -1,7 +1,8 @@
-"""Which columns of X are what, and the whitened table that a learner gets."""
+"""Which columns of X are what, and the forms in which models and learners take them."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,70 +11,106 @@ import numpy as np
 from .._geometry.space import Space
 from .._inference.trend import Basis
 from .._inputs import frames
-from .._inputs.checks import Reals, Table, column_names
+from .._inputs.checks import Reals, Table, require_finite
+from .._inputs.columns import Column, Encoded, NumberColumn
+from .._vecchia.centring import centred_with_ones
+from .terms import Slope, Term
 
-MOST_TREND_COLUMNS = 64  # beyond this, or a fifth of the rows, the trend takes principal components
 
+class Inputs(NamedTuple):
+    """Some rows of X in each form that a model needs."""
 
-class Rows(NamedTuple):
-    """Some rows of X in each form that the methods need."""
-
-    table: Table
+    table: Table  # as the user gave it
+    encoded: Reals  # every column as numbers
     sites: Reals
-    centred: Reals  # the numeric features less their training means; NaN where missing
     trend: Reals  # the linear trend's columns
 
-    def take(self, rows: Any) -> Rows:
-        return Rows(frames.take_rows(self.table, rows), *(array[rows] for array in self[1:]))
-
-    def to_whiten(self) -> Reals:
-        """The features, with a missing value as its column's mean, and then a column of ones."""
-        return np.column_stack([np.nan_to_num(self.centred), np.ones(len(self.sites))])
+    def take(self, rows: Any) -> Inputs:
+        return Inputs(frames.take_rows(self.table, rows), *(array[rows] for array in self[1:]))
 
 
 @dataclass(frozen=True)
 class Layout:
-    space: Space
+    columns: list[Column]
+    library: str | None  # of the training table; None passes each table on in its own
     coords: list[int]
-    numeric: list[int]
-    means: Reals
-    basis: Basis
+    space: Space
+    terms: list[Term]
+    basis: Basis | None = None  # if there are too many terms to keep them all
 
-    @classmethod
-    def of(cls, table: Table, coords: list[int], space: Space) -> Layout:
-        others = (position for position in range(table.shape[1]) if position not in coords)
-        numeric = [i for i in others if frames.holds_numbers(frames.column(table, i))]
-        features = frames.numbers(table, numeric, missing=True)
-        means = column_means(features)
-        most = min(MOST_TREND_COLUMNS, len(table) // 5)
-        basis = Basis.of(np.nan_to_num(features - means), intercept=False, most=most)
-        return cls(space, coords, numeric, means, basis)
+    def read(self, table: Table) -> Inputs:
+        return self.inputs(table, Encoded.read(self.columns, table).values)
 
-    def read(self, table: Table) -> Rows:
-        sites = self.space.embed(frames.numbers(table, self.coords))
-        centred = frames.numbers(table, self.numeric, missing=True) - self.means
-        return Rows(table, sites, centred, self.basis.design(np.nan_to_num(centred)))
+    def inputs(self, table: Table, encoded: Reals) -> Inputs:
+        coords = encoded.take(self.coords, axis=1)
+        require_finite(coords, "X", [self.columns[position].name for position in self.coords])
+        return Inputs(table, encoded, self.space.embed(coords), self.trend(encoded))
 
-    def whitened_table(self, rows: Rows, white: Reals) -> Table:
-        """A container like X without its coordinates, from the whitened `rows.to_whiten()`."""
-        table, names = rows.table, column_names(rows.table)
-        white[:, :-1][np.isnan(rows.centred)] = np.nan
-        kept = [i for i in range(table.shape[1]) if i not in self.coords]
-        if names is None and kept == self.numeric:
-            return white
-        whitened = dict(zip(self.numeric, white.T, strict=False))
-        columns = [whitened[i] if i in whitened else frames.column(table, i) for i in kept]
-        if names is None:
-            return np.array([*columns, white[:, -1]], dtype=object).T
-        labels = frames.labels(table, kept)
-        if "intercept" in labels:
-            raise ValueError("Whitening adds a column named 'intercept'; rename the one in X.")
-        content = dict(zip([*labels, "intercept"], [*columns, white[:, -1]], strict=True))
-        return type(table)(content, **({"index": table.index} if hasattr(table, "iloc") else {}))
+    def trend(self, encoded: Reals) -> Reals:
+        parts = [term.design(encoded[:, term.position]) for term in self.terms]
+        design = np.hstack([encoded[:, :0], *parts])
+        return design if self.basis is None else self.basis.design(design)
 
+    def trend_names(self) -> list[str]:
+        return [name for term in self.terms for name in term.names(self.columns[term.position])]
 
-def column_means(features: Reals) -> Reals:
-    """Ignoring NaN; 0 for a column with no value at all."""
-    present = ~np.isnan(features)
-    means: Reals = np.where(present, features, 0).sum(axis=0) / present.sum(axis=0).clip(1)
-    return means
+    @property
+    def features(self) -> list[int]:
+        return [position for position in range(len(self.columns)) if position not in self.coords]
+
+    @property
+    def numeric(self) -> list[Slope]:
+        """The features that whitening changes."""
+        slopes = (term for term in self.terms if isinstance(term, Slope))
+        return [slope for slope in slopes if self.columns[slope.position].kind == "number"]
+
+    def to_whiten(self, inputs: Inputs) -> Reals:
+        positions = [slope.position for slope in self.numeric]
+        means = [slope.mean for slope in self.numeric]
+        return centred_with_ones(inputs.encoded.take(positions, axis=1), means)
+
+    def whitened(self, inputs: Inputs, encoded: bool, white: Reals) -> Table:
+        """The learner's table, from the whitened `to_whiten`. What was missing stays so."""
+        replaced = {
+            slope.position: np.where(np.isnan(inputs.encoded[:, slope.position]), np.nan, values)
+            for slope, values in zip(self.numeric, white.T, strict=False)
+        }
+        added = {"intercept": white[:, -1]}
+        return self.for_learner(inputs, encoded, coords=False, replaced=replaced, added=added)
+
+    def for_learner(
+        self,
+        inputs: Inputs,
+        encoded: bool,
+        *,
+        coords: bool = True,
+        replaced: Mapping[int, Reals] = {},
+        added: Mapping[str, Reals] = {},
+    ) -> Table:
+        """X with or without its coordinates, with some columns replaced and others added.
+
+        The default learner takes it `encoded`. Any other gets the kind of table and of columns that
+        training had, whatever came now, with a date that is a coordinate as days.
+        """
+        kept = list(range(len(self.columns))) if coords else self.features
+        if clash := [self.columns[i].name for i in kept if self.columns[i].name in added]:
+            raise ValueError(f"This method adds a column named {clash[0]!r}; rename the one in X.")
+        if encoded:
+            values = [replaced.get(position, inputs.encoded[:, position]) for position in kept]
+            columns = [self.columns[position] for position in kept]
+            matrix = np.array([*values, *added.values()]).T.copy()
+            return Encoded(matrix, columns + [NumberColumn(name) for name in added])
+        given = frames.library_of(inputs.table)
+        library, unchanged = self.library or given, coords and not replaced and not added
+        numeric = all(column.kind == "number" for column in self.columns)
+        if unchanged and numeric and library == given and frames.holds_numbers(inputs.table):
+            return inputs.table
+        days = {i: inputs.encoded[:, i] for i in self.coords if self.columns[i].kind == "date"}
+        replaced, originals = {**days, **replaced}, frames.columns_of(inputs.table)
+        content = {
+            self.columns[i].name: replaced[i]
+            if i in replaced
+            else self.columns[i].restore(originals[i], inputs.encoded[:, i], library)
+            for i in kept
+        }
+        return frames.build(library, {**content, **added}, like=inputs.table)

@@ -28,7 +28,9 @@ def fit_learner(
     learner: Any, table: Table, target: Reals, seed: int, weights: Reals | None = None
 ) -> Any:
     """A fitted clone, seeded where it has no seed, and weighted where it takes weights."""
-    fitted = Boosting() if learner is None else clone(learner, safe=False)
+    if learner is None:
+        return Boosting.fit(table, target, weights, seed, 1)
+    fitted = clone(learner, safe=False)
     params = fitted.get_params() if hasattr(fitted, "get_params") else {}
     if unseeded := [key for key in params if key.endswith("random_state") and params[key] is None]:
         fitted.set_params(**dict.fromkeys(unseeded, seed))
@@ -36,7 +38,14 @@ def fit_learner(
     return fitted
 
 
-def mean_prediction(learners: list[Any], table: Table) -> Reals:
+def takes_encoded(learner: Any) -> bool:
+    """Whether it is the default learner, fitted or not."""
+    return learner is None or isinstance(learner, Boosting)
+
+
+def mean_prediction(learners: list[Any], table: Table, threads: int) -> Reals:
+    if takes_encoded(learners[0]):
+        return np.asarray(sum(each.predict(table, threads) for each in learners) / len(learners))
     name = f"The prediction of {type(learners[0]).__name__}"
     total = sum(as_vector(learner.predict(table), name, len(table)) for learner in learners)
     return np.asarray(total / len(learners))

@@ -12,17 +12,17 @@ from .._covariance.base import Covariance
 from .._inputs.checks import Reals
 from .._prediction.field import Cached, Field
 from .._vecchia.sources import Sources
-from .layout import Layout, Rows
-from .learners import mean_prediction
+from .layout import Inputs, Layout
+from .learners import mean_prediction, takes_encoded
 
 
 @dataclass(frozen=True)
 class Kriged:
     """Trend + kriged residual. With learners, their mean is one more column of the trend."""
 
+    layout: Layout
     field: Field
     learners: list[Any]
-    notes: list[str]
 
     @property
     def covariance(self) -> Covariance:
@@ -31,12 +31,13 @@ class Kriged:
     def residuals(self) -> Reals:
         return self.field.residuals()
 
-    def predict(self, rows: Rows, threads: int) -> tuple[Reals, Reals]:
+    def predict(self, inputs: Inputs, threads: int) -> tuple[Reals, Reals]:
         """The mean and the kriging variance."""
-        features = rows.trend
+        features = inputs.trend
         if self.learners:
-            features = np.column_stack([features, mean_prediction(self.learners, rows.table)])
-        return self.field.predict(rows.sites, features, True, threads)
+            table = self.layout.for_learner(inputs, takes_encoded(self.learners[0]))
+            features = np.column_stack([features, mean_prediction(self.learners, table, threads)])
+        return self.field.predict(inputs.sites, features, True, threads)
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,10 @@ class Whitened(Cached):
     n_neighbors: int
     sites: Reals
     noise: Reals
-    features: Reals  # from Rows.to_whiten
+    features: Reals  # from Layout.to_whiten
     level: float
     response: Reals  # less the level
     learners: list[Any]
-    notes: list[str]
 
     def residuals(self) -> Reals:
         """From the least squares plane; the learner has no trend on the original scale."""
@@ -66,14 +66,15 @@ class Whitened(Cached):
         sources = Sources(self.sites, self.noise, self.covariance.kernel(self.layout.space))
         return sources, sources.pool(self.features), sources.pool(self.response)
 
-    def predict(self, rows: Rows, threads: int) -> tuple[Reals, Reals]:
+    def predict(self, inputs: Inputs, threads: int) -> tuple[Reals, Reals]:
         """The mean and the kriging variance."""
         sources, features, response = self._pooled
-        operator = sources.condition(rows.sites, self.n_neighbors, threads)
-        table = self.layout.whitened_table(
-            rows, operator.whiten(rows.to_whiten(), features, threads)
+        operator = sources.condition(inputs.sites, self.n_neighbors, threads)
+        white = operator.whiten(self.layout.to_whiten(inputs), features, threads)
+        table = self.layout.whitened(inputs, takes_encoded(self.learners[0]), white)
+        mean = operator.recorrelate(
+            mean_prediction(self.learners, table, threads), response, threads
         )
-        mean = operator.recorrelate(mean_prediction(self.learners, table), response, threads)
         return self.level + mean, operator.by_row(operator.variance) * sources.kernel.total
 
 

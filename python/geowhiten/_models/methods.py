@@ -12,12 +12,14 @@ import numpy as np
 from .._covariance.base import Covariance
 from .._diagnostics.moran import moran_at_sites
 from .._geometry.space import stretched
-from .._inference.fit import Estimate, Observations, estimate
+from .._inference.fit import Estimate, estimate
+from .._inference.observations import Observations
 from .._inputs.checks import Indices, Reals
 from .._prediction.field import Field
+from .._prediction.pooled import field_of
 from .._vecchia.operator import Operator, Ordering
-from .layout import Layout, Rows
-from .learners import fit_learner, mean_prediction
+from .layout import Inputs, Layout
+from .learners import fit_learner, mean_prediction, takes_encoded
 from .members import Kriged, Member, Whitened
 
 FOLDS = 5
@@ -43,7 +45,7 @@ class Training:
     """The data and settings of one fit."""
 
     layout: Layout
-    rows: Rows
+    rows: Inputs
     data: Observations
     learner: Any
     template: Covariance | None
@@ -76,9 +78,9 @@ class Training:
 
     def whiten_once(self) -> tuple[Whitened, tuple[Reals, Reals]]:
         """The paper's method. Also gives the learner's residuals, re-correlated and white."""
-        member, operator, table, target = self._whiten(self.rows, self.data, self.base.ordering)
-        white = target - mean_prediction(member.learners, table)
-        return member, (operator.recorrelate_in_order(white, self.base.ordering.slots), white)
+        member, operator, table, target = self._whiten(self.rows, self.data, self.ordering)
+        white = target - mean_prediction(member.learners, table, self.threads)
+        return member, (operator.recorrelate_in_order(white, self.ordering.slots), white)
 
     def whiten(self) -> Trial:
         members = [
@@ -101,7 +103,9 @@ class Training:
             fitted, guess = [], np.empty(len(effect))
             for fold in self.folds:
                 fitted.append(self._backfit_fold(fold, found.result.covariance, residuals, effect))
-                guess[fold.test] = mean_prediction(fitted[-1:], self.rows.take(fold.test).table)
+                guess[fold.test] = mean_prediction(
+                    fitted[-1:], self._table(fold.test), self.threads
+                )
             self.announce("covariance")
             richer = replace(self.data, features=np.column_stack([self.data.features, guess]))
             refit = self._estimate(richer, self.template, found.ordering)
@@ -114,7 +118,7 @@ class Training:
     def residuals(self, member: Member) -> tuple[Reals, Reals]:
         """What a member's trend leaves of the response, before and after whitening."""
         left = member.residuals()
-        operator = self._operator(self.data, self.base.ordering, member.covariance)
+        operator = self._operator(self.data, self.ordering, member.covariance)
         return left, operator.whiten(left, left, self.threads)
 
     def morans_i(self, columns: Sequence[Reals]) -> list[float]:
@@ -134,34 +138,32 @@ class Training:
         # Nearly equal weights gain nothing, and make histogram boosting five times slower.
         uneven = (1 / weights).mean() > 1.15
         self.announce("learner (backfitting)")
-        table = self.rows.take(fold.train).table
+        table = self._table(fold.train)
         return fit_learner(self.learner, table, target, self.seed, weights if uneven else None)
 
     def _whiten(
-        self, rows: Rows, data: Observations, ordering: Ordering
+        self, rows: Inputs, data: Observations, ordering: Ordering
     ) -> tuple[Whitened, Operator, Any, Reals]:
         member = self._whitened(rows, data, [])
         operator = self._operator(data, ordering, member.covariance)
-        table = self.layout.whitened_table(
-            rows, operator.whiten(member.features, member.features, self.threads)
-        )
+        white = operator.whiten(member.features, member.features, self.threads)
+        table = self.layout.whitened(rows, takes_encoded(self.learner), white)
         target = operator.whiten(member.response, member.response, self.threads)
         self.announce("learner (whitening)")
         member.learners.append(fit_learner(self.learner, table, target, self.seed))
         return member, operator, table, target
 
-    def _whitened(self, rows: Rows, data: Observations, learners: list[Any]) -> Whitened:
+    def _whitened(self, rows: Inputs, data: Observations, learners: list[Any]) -> Whitened:
         level = float(self.data.y.mean())
         settings = self.layout, self.base.result.covariance, self.n_neighbors
         return Whitened(
             *settings,
             data.sites,
             data.noise,
-            rows.to_whiten(),
+            self.layout.to_whiten(rows),
             level,
             data.y - level,
             learners,
-            self.base.result.notes(),
         )
 
     def _kriged_trial(self, data: Observations, found: Estimate, learners: list[Any]) -> Trial:
@@ -172,8 +174,19 @@ class Training:
                 data.sites[fold.test], data.features[fold.test], True, self.threads
             )
 
-        member = Kriged(self._field(data, found), learners, found.result.notes())
+        member = Kriged(self.layout, self._field(data, found), learners)
         return Trial(member, *self._gather(map(held_out, self.folds)))
+
+    def _table(self, rows: Indices) -> Any:
+        return self.layout.for_learner(self.rows.take(rows), takes_encoded(self.learner))
+
+    @functools.cached_property
+    def ordering(self) -> Ordering:
+        """Of all rows, where the fit's is of the distinct sites."""
+        found = self.base.ordering
+        if len(found.slots) == len(self.data.y):
+            return found
+        return Ordering.find(self.data.sites, found.metric, self.n_neighbors, self.threads)
 
     def _gather(self, parts: Any) -> Reals:
         """The folds' means and variances, put back in row order."""
@@ -197,7 +210,7 @@ class Training:
     def _field(self, data: Observations, found: Estimate) -> Field:
         # Prediction gains from more neighbours than fitting needs, and from all sides.
         count = max(self.n_neighbors, min(2 * self.n_neighbors, 128))
-        return Field(data, found.result.covariance, found.trend, count, balanced=True)
+        return field_of(found, count, balanced=True)
 
     def _operator(self, data: Observations, ordering: Ordering, covariance: Covariance) -> Operator:
         kernel = covariance.kernel(data.space)

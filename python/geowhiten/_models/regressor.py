@@ -6,29 +6,30 @@ import itertools
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._covariance.base import Covariance, as_template
-from .._geometry.coordinates import Coords, find_coords, read_sites
+from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic
-from .._inference.fit import Observations
-from .._inputs import frames
-from .._inputs.checks import Reals, Table, as_level, as_neighbor_count, as_noise
+from .._inference.observations import Observations
+from .._inputs.checks import Reals, Table, as_neighbor_count, as_noise
+from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_seed
 from .._inputs.threads import count_threads
-from .._prediction.calibration import Calibration
+from .._prediction.calibration import Calibration, Continuous
+from .._prediction.errors import ErrorShape
 from .._prediction.field import chunks
 from .._responses.transforms import Transform
-from .layout import Layout
+from .base import NumericModel
+from .layout import Inputs
 from .learners import check_learner
 from .members import Member
 from .methods import FOLDS, ROUNDS, Training, Trial
+from .reading import read_training
 from .stacking import blend, weigh
 
 # The most steps that each method announces: fits of the covariance and of the learner.
@@ -50,7 +51,7 @@ class Whiteness(NamedTuple):
     after: float
 
 
-class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class SpatialRegressor(NumericModel):
     """Any scikit-learn regressor, made aware that nearby rows are correlated.
 
     Parameters
@@ -109,6 +110,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         covariance: Covariance | None = None,
         method: Literal["auto", "backfit", "whiten"] = "auto",
         response_transform: Literal["log", "log1p", "sqrt", "yeo-johnson"] | None = None,
+        calibrate: bool = True,
         n_neighbors: int = 30,
         random_state: RandomState = 0,
         verbose: int | Callable[[int, int, str], None] = 0,
@@ -119,6 +121,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.coords = coords
         self.covariance = covariance
         self.method = method
+        self.calibrate = calibrate
         self.response_transform = response_transform
         self.n_neighbors = n_neighbors
         self.random_state = random_state
@@ -128,41 +131,22 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
         """Fit to X (n, columns) and y (n,). `noise_variance` is each row's known error variance."""
-        self.__dict__.pop("_members", None)
+        table = self._begin_fit(X)
         if self.method not in STEPS:
             raise ValueError(f"method must be one of {list(STEPS)}, not {self.method!r}.")
         check_learner(self.estimator)
-        table = frames.check_table(self, X, reset=True)
-        response = frames.check_response(y, len(table))
+        response = check_response(y, len(table))
         transform = Transform.of(self.response_transform, response)
         training = self._prepare(table, response, transform, noise_variance)
 
-        self._calibration: Calibration | None = None
-        self._deferred: Training | None = None
         fit = self._fit_whitened if self.method == "whiten" else self._fit_weighed
         members, weights, residuals = fit(training, transform, response)
 
-        self._layout = training.layout
-        self._coords = frames.numbers(table, self._layout.coords)
-        self.coords_ = frames.labels(table, self._layout.coords)
         self.method_weights_ = dict.fromkeys(("linear", "whiten", "backfit"), 0.0) | weights
-        self.notes_ = next(iter(members.values())).notes
         self.morans_i_ = Whiteness(*training.morans_i(residuals))
         self._members = members
+        self._end_fit(training.layout, training.rows, response, training.base.result.notes())
         return self
-
-    def predict(self, X: Table, *, return_std: bool = False) -> Any:
-        """The mean (t,), and with `return_std` the standard deviation of a new observation too."""
-        mean, spread = self._predict(X)
-        if not return_std and (self._calibration is None or not self._calibration.transform.name):
-            return mean
-        mean, std = self._calibrated().moments(mean, spread)
-        return (mean, std) if return_std else mean
-
-    def predict_interval(self, X: Table, *, level: float = 0.95) -> Reals:
-        """(t, 2) The central interval that holds a new observation with this probability."""
-        share, (mean, spread) = as_level(level), self._predict(X)
-        return self._calibrated().interval(mean, spread, share)
 
     @property
     def covariance_(self) -> Covariance:
@@ -172,33 +156,25 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def estimators_(self) -> list[Any]:
         return [learner for member in self._members.values() for learner in member.learners]
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_members")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def _summarize(self, X: Table, level: float) -> list[Reals]:
-        """The mean, the standard deviation and both ends of the interval, from one pass."""
-        (mean, spread), calibration = self._predict(X), self._calibrated()
-        return [*calibration.moments(mean, spread), *calibration.interval(mean, spread, level).T]
-
-    def _residuals(self) -> Reals:
+    def residuals(self) -> Reals:
         """The training residuals that `covariance_` describes."""
         return next(iter(self._members.values())).residuals()
 
     def _prepare(
         self, table: Table, y: Reals, transform: Transform, noise_variance: Table
     ) -> Training:
-        template, recorded = as_template(self.covariance)
-        coords = find_coords(self.coords, table)
-        space = read_sites(table, coords, self.geographic, recorded)[0]
-        layout = Layout.of(table, coords, space)
-        rows, noise = layout.read(table), transform.noise(y, as_noise(noise_variance, len(y)))
-        data = Observations(space, rows.sites, transform.forward(y), rows.trend, noise)
+        template, z = as_template(self.covariance)[0], transform.forward(y)
+        layout, rows = read_training(
+            table, z, self.coords, self.geographic, template, beside_learner=True
+        )
+        noise = transform.noise(y, as_noise(noise_variance, len(y)))
+        data = Observations(layout.space, rows.sites, z, rows.trend, noise)
         return Training(
             layout,
             rows,
@@ -213,12 +189,8 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _fit_whitened(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
         member, residuals = training.whiten_once()
-        if transform.name:
-            self._calibration = _calibrate_whitening(training, transform, y)
-        else:
-            # Intervals would cost five more fits, so they wait until they are asked for.
-            rows, template = training.rows.take(np.arange(len(y))), member.covariance
-            self._deferred = replace(training, rows=rows, template=template, announce=_quiet)
+        _, mean, variance = training.whiten() if self.calibrate else training.linear()
+        self._calibration = _calibrate(transform, training.data.y, mean, np.sqrt(variance))
         return {"whiten": member}, {"whiten": 1.0}, residuals
 
     def _fit_weighed(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
@@ -228,7 +200,7 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         parts = (
             (share, trials[name].mean, trials[name].variance) for name, share in weights.items()
         )
-        self._calibration = Calibration.of(transform, y, *blend(parts))
+        self._calibration = _calibrate(transform, training.data.y, *blend(parts))
         names = sorted(weights, key=lambda name: -weights[name])
         members = {name: trials[name].member for name in names}
         return members, weights, training.residuals(members[names[0]])
@@ -247,8 +219,8 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _announcer(self) -> Callable[[str], None]:
         steps, start = itertools.count(), time.monotonic()
-        calibrates = self.method == "whiten" and bool(self.response_transform)
-        total = STEPS[self.method] + FOLDS * calibrates
+        calibrates = self.method == "whiten" and self.calibrate
+        total = STEPS[self.method] + (FOLDS if calibrates else 0)
 
         def announce(label: str) -> None:
             if callable(self.verbose):
@@ -259,32 +231,16 @@ class SpatialRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         return announce
 
-    def _predict(self, X: Table) -> Reals:
-        """(2, t) The mean and the kriging deviation, on the transformed scale."""
-        check_is_fitted(self)
-        table, threads = frames.check_table(self, X, reset=False), count_threads(self.n_jobs)
-        rows, result = self._layout.read(table), np.empty((2, len(table)))
-        for part in chunks(len(table), self.n_neighbors):
-            some = rows.take(part)
+    def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Continuous:
+        result = np.empty((2, len(inputs.sites)))
+        for part in chunks(result.shape[1], self.n_neighbors):
+            some = inputs.take(part)
             result[:, part] = blend(
-                (self.method_weights_[name], *member.predict(some, threads))
+                (self.method_weights_[name], *member.predict(some, self._threads))
                 for name, member in self._members.items()
             )
-        return result
-
-    def _calibrated(self) -> Calibration:
-        if (training := getattr(self, "_deferred", None)) is not None:
-            y = training.data.y
-            self._calibration = _calibrate_whitening(training, Transform.of(None, y), y)
-            self._deferred = None
-        assert self._calibration is not None
-        return self._calibration
+        return Continuous(self._calibration, *result)
 
 
-def _calibrate_whitening(training: Training, transform: Transform, y: Reals) -> Calibration:
-    _, mean, variance = training.whiten()
-    return Calibration.of(transform, y, mean, np.sqrt(variance))
-
-
-def _quiet(label: str) -> None:
-    pass
+def _calibrate(transform: Transform, z: Reals, mean: Reals, spread: Reals) -> Calibration:
+    return Calibration.of(transform, ErrorShape.of((z - mean) / spread), z, mean, spread)

@@ -1,64 +1,107 @@
-"""The distribution of held-out errors, in units of their kriging standard deviation."""
+"""From a mean and a deviation on the model's scale to a distribution on the response's own."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from .._inputs.checks import Reals
+from .._inputs.checks import NOTHING, Reals
 from .._responses.transforms import Transform
+from .errors import ErrorShape
+from .predictive import Predictive
 
 
 @dataclass(frozen=True)
 class Calibration:
     transform: Transform
-    scores: Reals  # normal scores, rising
-    quantiles: Reals  # the errors at those scores
-    nodes: Reals  # with `masses`, a quadrature rule for the errors
-    masses: Reals
-    highest: float  # of the transformed training response
-    correction: float  # on the back-transformed mean
+    errors: ErrorShape
+    highest: float = math.inf  # of the transformed training response
+    correction: float = 1.0  # the factor that makes the mean unbiased
 
     @classmethod
-    def of(cls, transform: Transform, y: Reals, mean: Reals, spread: Reals) -> Calibration:
-        """From the response, and its transform's held-out mean and kriging deviation."""
-        z, n = transform.forward(y), len(y)
-        errors, scores = np.sort((z - mean) / spread), ndtri(np.arange(1, n + 1) / (n + 1))
-        # Steps of equal normal score keep the tails, which carry a back-transformed mean.
-        starts = np.unique(np.floor(scores * 6), return_index=True)[1]
-        counts = np.diff(starts, append=n)
-        kept = np.unique(np.append(np.unique(np.floor(scores * 100), return_index=True)[1], n - 1))
-        nodes = np.add.reduceat(errors, starts) / counts
-        result = cls(transform, scores[kept], errors[kept], nodes, counts / n, float(z.max()), 1.0)
+    def textbook(cls, transform: Transform) -> Calibration:
+        return cls(transform, ErrorShape.normal())
+
+    @classmethod
+    def of(
+        cls, transform: Transform, errors: ErrorShape, z: Reals, location: Reals, scale: Reals
+    ) -> Calibration:
+        """From the transformed response z, and its held-out means and deviations."""
+        result = cls(transform, errors, float(z.max()))
         if transform.floor < 0:
             return result
         # The errors' shape can vary with the level, as for counts. Match the held-out total.
-        total = result.moments(mean, spread)[0].sum()
-        return replace(result, correction=float(y.sum() / total) if total else 1.0)
+        # Without a transform, only undo what cutting off at the bounds adds.
+        wanted = (transform.inverse(z) if transform.name else location).sum()
+        total = Continuous(result, location, scale).mean().sum()
+        return (
+            replace(result, correction=float(wanted / total)) if min(wanted, total) > 0 else result
+        )
 
-    def moments(self, mean: Reals, spread: Reals) -> tuple[Reals, Reals]:
-        """The mean and standard deviation on the response's own scale."""
-        if self.transform.name is None:
-            return mean, spread * self._scale
-        centre = self.transform.inverse(mean)
-        # One wild error, stretched by a wide deviation, must not be exponentiated into the mean.
-        ceiling = np.maximum(self.highest, mean + 4 * self._scale * spread)
-        first, second = np.zeros((2, len(mean)))
-        for node, mass in zip(self.nodes, self.masses, strict=True):
-            offset = self.transform.inverse(np.minimum(mean + node * spread, ceiling)) - centre
-            first += mass * offset
-            second += mass * offset**2
-        return self.correction * (centre + first), np.sqrt((second - first**2).clip(0))
 
-    def interval(self, mean: Reals, spread: Reals, level: float) -> Reals:
-        """(t, 2) Beyond the most extreme errors seen, the tails go on as normal ones."""
-        wanted = ndtri(0.5 + level / 2) * np.array([-1, 1])
-        beyond = wanted - wanted.clip(self.scores[0], self.scores[-1])
-        errors = np.interp(wanted, self.scores, self.quantiles) + beyond * self._scale
-        return self.transform.inverse(mean[:, None] + spread[:, None] * errors)
+@dataclass(frozen=True)
+class Continuous(Predictive):
+    """The transformed response is location + scale x error.
+
+    `doubt` is a further deviation for rows unlike any in training. It widens the distribution and
+    leaves the mean alone, which under a transform it would inflate.
+    """
+
+    calibration: Calibration
+    location: Reals
+    scale: Reals  # may be empty where only the mean of an untransformed response is wanted
+    doubt: Reals = field(default_factory=lambda: NOTHING)
+
+    def __len__(self) -> int:
+        return len(self.location)
+
+    def mean(self) -> Reals:
+        transform = self.calibration.transform
+        mean = self._moments(self.scale)[0] if transform.name else self.location
+        return transform.bounded(self.calibration.correction * mean, inside=True)
+
+    def std(self) -> Reals:
+        if self.calibration.transform.name:
+            return self._moments(self._spread)[1]
+        return self._spread * self.calibration.errors.deviation
+
+    def from_scores(self, scores: Reals) -> Reals:
+        """(t, k) The values at normal scores of shape (k,) or (t, k)."""
+        errors = self.calibration.errors.at(scores)
+        values = self.location[:, None] + self._spread[:, None] * errors
+        return self.calibration.transform.inverse(values)
+
+    def _quantiles(self, chances: Reals) -> Reals:
+        return self.from_scores(ndtri(chances))
+
+    def _exceedance(self, thresholds: Reals) -> Reals:
+        transform = self.calibration.transform
+        with np.errstate(divide="ignore"):  # the logarithm of 0 lies below everything
+            limit = transform.forward(transform.bounded(thresholds)).clip(-1e100)
+        errors = (limit - self.location) / self._spread.clip(1e-150)
+        chance = ndtr(-self.calibration.errors.scores_of(errors.clip(-1e100, 1e100)))
+        return np.select(
+            [thresholds < transform.floor, thresholds >= transform.ceiling], [1, 0], chance
+        )
 
     @property
-    def _scale(self) -> float:
-        return float(np.sqrt(self.masses @ self.nodes**2))
+    def _spread(self) -> Reals:
+        if not self.doubt.size:
+            return self.scale
+        return np.hypot(self.scale, self.doubt / max(self.calibration.errors.deviation, 1e-100))
+
+    def _moments(self, scale: Reals) -> tuple[Reals, Reals]:
+        """The mean and standard deviation after the transform is undone."""
+        errors, inverse = self.calibration.errors, self.calibration.transform.inverse
+        centre = inverse(self.location)
+        # One wild error, stretched by a wide deviation, must not be exponentiated into the mean.
+        ceiling = np.maximum(self.calibration.highest, self.location + 4 * errors.deviation * scale)
+        first, second = np.zeros((2, len(centre)))
+        for node, mass in zip(errors.nodes, errors.masses, strict=True):
+            offset = inverse(np.minimum(self.location + node * scale, ceiling)) - centre
+            first += mass * offset
+            second += mass * offset**2
+        return centre + first, np.sqrt((second - first**2).clip(0))

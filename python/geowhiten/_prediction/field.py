@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
 from .. import _core
-from .._covariance.base import Covariance, Kernel
+from .._covariance.base import Covariance
+from .._covariance.kernel import Kernel
 from .._geometry.space import NO_PLANES
 from .._inference.dense import cholesky
-from .._inference.fit import Observations
+from .._inference.observations import Observations
 from .._inference.trend import Trend
 from .._inputs.checks import NOTHING, Reals
 from .._vecchia.operator import Operator, Ordering
@@ -115,9 +116,9 @@ class Field(Cached):
         return self._columns()[:, -1].copy()
 
     def predict(
-        self, targets: Reals, features: Reals, spread: bool, threads: int
+        self, targets: Reals, features: Reals, spread: bool, threads: int, latent: bool = False
     ) -> tuple[Reals, Reals]:
-        """The mean and, if `spread`, the variance of a new observation, the trend's included."""
+        """The mean and, if `spread`, the variance: of a new observation, or the `latent` field."""
         solver, prepared = self._solver(threads)
         mean, variance = np.empty(len(targets)), np.empty(len(targets) * spread)
         for rows in chunks(len(targets), max(solver.width, prepared.shape[1])):
@@ -125,15 +126,18 @@ class Field(Cached):
             kriged, left = solver.krige(targets[rows], prepared, spread, threads)
             mean[rows] = self.trend.predict(design) + kriged[:, -1]
             if spread:
-                gap = design - kriged[:, :-1]
-                trend = np.einsum("ij,ij->i", np.einsum("ij,jk->ik", gap, self.trend.spread), gap)
+                trend = self.trend.variance(design - kriged[:, :-1])
                 variance[rows] = np.maximum(left + trend, self.kernel.nugget)
-        return mean, variance
+        return mean, variance - self.kernel.nugget if latent else variance
+
+    def precision(self, columns: Reals, threads: int) -> tuple[Reals, Reals]:
+        """Q @ columns and the diagonal of Q, for the rows' inverse covariance matrix Q."""
+        return self._solver(threads)[0].precision(columns, threads)
 
     def leave_one_out(self, threads: int) -> tuple[Reals, Reals]:
         """Each row's mean and variance given the others, with the trend estimated without it."""
         columns = self._columns()
-        product, diagonal = self._solver(threads)[0].precision(columns, threads)
+        product, diagonal = self.precision(columns, threads)
         design, weighted = columns[:, :-1], product[:, :-1]
         through_trend = np.linalg.solve(design.T @ weighted, weighted.T).T
         precision = diagonal - np.einsum("ij,ij->i", through_trend, weighted)
@@ -149,23 +153,26 @@ class Field(Cached):
         count: int,
         generator: np.random.Generator,
         threads: int,
+        latent: bool,
     ) -> Reals:
-        """(t, count) joint draws of the latent field's departure from its predicted mean.
+        """(t, count) joint draws of the truth's departure from its predicted mean.
 
-        Each is the error of kriging a field that was simulated at the rows and the targets alike.
+        Each is the error of kriging a field that was simulated at the rows and the targets alike,
+        around a trend that was drawn too.
         """
         data, (solver, _) = self.data, self._solver(threads)
         n, q = len(data.y), self.trend.basis.size
         field = draw_field(np.vstack([data.sites, targets]), self.kernel, count, generator, threads)
         noise = np.sqrt(self.kernel.nugget + (data.noise[:, None] if data.noise.size else 0))
         observed = field[:n] + noise * generator.standard_normal((n, count))
-        design = self.trend.basis.design(data.features)
-        weighted = solver.precision(design, threads)[0] if q else design
-        coef = np.linalg.solve(design.T @ weighted, weighted.T @ observed)
-        prepared = solver.prepare(observed - design @ coef)
-        errors = field[n:] - self.trend.basis.design(features) @ coef
+        values, vectors = np.linalg.eigh(self.trend.spread)
+        coef = vectors * np.sqrt(values.clip(0)) @ generator.standard_normal((q, count))
+        prepared = solver.prepare(observed + self.trend.basis.design(data.features) @ coef)
+        errors: Reals = field[n:] + self.trend.basis.design(features) @ coef
         for rows in chunks(len(targets), max(solver.width, count)):
             errors[rows] -= solver.krige(targets[rows], prepared, False, threads)[0]
+        if not latent:
+            errors += generator.normal(scale=self.kernel.nugget**0.5, size=errors.shape)
         return errors
 
     def _columns(self) -> Reals:

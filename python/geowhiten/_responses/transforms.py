@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special
 
 from .._inputs.checks import Reals
 
+TransformName: TypeAlias = Literal["log", "log1p", "sqrt", "yeo-johnson"] | None
 NAMES = (None, "log", "log1p", "sqrt", "yeo-johnson")
 
 
 @dataclass(frozen=True)
 class Transform:
     name: str | None
-    exponent: float  # Yeo-Johnson's
-    floor: float  # the response's lower bound
+    exponent: float = 1.0  # Yeo-Johnson's
+    floor: float = -math.inf  # with `ceiling`, the response's range
+    ceiling: float = math.inf
+    least_mean: float = -math.inf  # a response that is never 0 gets no mean of 0
 
     @classmethod
     def of(cls, name: str | None, y: Reals) -> Transform:
@@ -30,6 +34,8 @@ class Transform:
             )
         exponent = 1.0
         if name == "yeo-johnson" and np.ptp(y):
+            from scipy import optimize, stats  # slow to import
+
             # Outside [0, 2] the inverse has a pole, and the mean does not exist.
             search = optimize.minimize_scalar(
                 lambda power: -stats.yeojohnson_llf(power, y), bounds=(0, 2)
@@ -39,24 +45,30 @@ class Transform:
 
     def forward(self, y: Reals) -> Reals:
         if self.name == "yeo-johnson":
-            return np.asarray(stats.yeojohnson(y, self.exponent))
+            return np.asarray(np.sign(y) * special.boxcox1p(np.abs(y), self._exponents(y)))
         return y if self.name is None else np.asarray(getattr(np, self.name)(y))
 
     def inverse(self, z: Reals) -> Reals:
         if self.name is None:
-            return z
+            return self.bounded(z)
         if self.name == "yeo-johnson":
-            y = np.sign(z) * special.inv_boxcox1p(
-                np.abs(z), np.where(z < 0, 2 - self.exponent, self.exponent)
-            )
+            y = np.sign(z) * special.inv_boxcox1p(np.abs(z), self._exponents(z))
         elif self.name == "sqrt":
             y = np.square(z.clip(0))
         else:
             y = (np.exp if self.name == "log" else np.expm1)(z.clip(max=230))
-        return np.asarray(np.clip(y, self.floor, 1e100))
+        return self.bounded(np.minimum(y, 1e100))
+
+    def bounded(self, y: Reals, inside: bool = False) -> Reals:
+        """Cut off at the response's range; for a mean, `inside` it."""
+        floor = max(self.floor, self.least_mean) if inside else self.floor
+        return y if (floor, self.ceiling) == (-math.inf, math.inf) else y.clip(floor, self.ceiling)
 
     def noise(self, y: Reals, variance: Reals) -> Reals:
         """Known error variances, carried to the transformed scale."""
         if self.name is None or not variance.size:
             return variance
         return np.square(self.forward(y + np.sqrt(variance)) - self.forward(y))
+
+    def _exponents(self, values: Reals) -> Reals:
+        return np.where(values < 0, 2 - self.exponent, self.exponent)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import zipfile
@@ -14,19 +15,25 @@ import numpy as np
 from .. import __version__
 from .._io.files import replacing
 from . import learners
-from .state import MODELS, Decoder, Encoder
+from .codec import Decoder, Encoder, record_name
+from .records import MODELS
+from .upgrade import upgrade
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a `Whitener`, or a fitted `Kriging` or `SpatialRegressor`, to one file.
 
     The file holds the training data, which prediction needs. It replaces an existing file only
-    once it is complete. A `SpatialRegressor` needs the "save" extra.
+    once it is complete. A learner of your own needs the "save" extra.
     """
-    if type(model).__name__ not in MODELS:
+    if record_name(model) not in MODELS:
         raise TypeError(f"save takes a {', '.join(MODELS)}; not a {type(model).__name__}.")
+    if hasattr(model, "fit") and not model.__sklearn_is_fitted__():
+        raise ValueError(
+            f"This {type(model).__name__} is not fitted yet, so there is nothing to save."
+        )
     with replacing(path) as scratch:
         encoder = Encoder()
         header = {"format": FORMAT, "geowhiten": __version__, "model": encoder.encode(model)}
@@ -66,25 +73,27 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[str | type] = ()) ->
                     f"{path} has format {header['format']}, and this geowhiten reads up to "
                     f"{FORMAT}. Upgrade to geowhiten {header['geowhiten']} or later."
                 )
-            stored = []
-            if header["libraries"]:
-                stored = learners.loads(
-                    archive.read("learners.skops"), header["libraries"], trusted
-                )
-
-            def read_array(number: int) -> Any:
-                with archive.open(f"arrays/{number}.npy") as entry:
-                    array = np.lib.format.read_array(entry, allow_pickle=False)
-                    entry.read()  # reaching the end checks the checksum
-                return array
-
-            return Decoder(read_array, stored).decode(header["model"])
+            return _read_model(archive, header, trusted)
     except (learners.LoadError, FileNotFoundError, PermissionError, IsADirectoryError):
         raise
     except _DAMAGE as error:
         raise ValueError(
             f"{path} is not a geowhiten model, or is truncated or damaged ({error})."
         ) from error
+
+
+def _read_model(archive: zipfile.ZipFile, header: Any, trusted: Sequence[str | type]) -> Any:
+    @functools.cache
+    def read_array(number: int) -> Any:
+        with archive.open(f"arrays/{number}.npy") as entry:
+            array = np.lib.format.read_array(entry, allow_pickle=False)
+            entry.read()  # reaching the end checks the checksum
+        return array
+
+    packed = functools.cache(lambda: archive.read("learners.skops"))
+    stored = functools.cache(lambda: learners.loads(packed(), header["libraries"], trusted))
+    decoder, model = Decoder(read_array, lambda number: stored()[number]), header["model"]
+    return decoder.decode(upgrade(model, decoder, packed) if header["format"] == 1 else model)
 
 
 _DAMAGE = (

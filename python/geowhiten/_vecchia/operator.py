@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._covariance.base import Kernel
+from .._covariance.kernel import Kernel
 from .._geometry.space import stretched
 from .._inputs import limits
 from .._inputs.checks import Indices, Reals, Rows

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .. import _core
-from .._covariance.base import Covariance, Kernel, as_covariance
+from .._covariance.base import Covariance, as_covariance
+from .._covariance.kernel import Kernel
 from .._geometry.space import Geographic, Space
 from .._inputs.checks import NOTHING, Reals, Table
 from .._inputs.seeds import RandomState, as_generator

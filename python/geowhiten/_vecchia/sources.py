@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._covariance.base import Kernel
+from .._covariance.kernel import Kernel
 from .._geometry.space import NO_PLANES, stretched
 from .._inputs.checks import Indices, Reals, Rows
 from .operator import Graph, NotPositiveDefiniteError, Operator, distinct_sites, require_room

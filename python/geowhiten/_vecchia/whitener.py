@@ -104,6 +104,11 @@ class Whitener(_Conditionals):
         self._ordering = Ordering.find(self._sites, metric, self.n_neighbors, count_threads(n_jobs))
         self._solve(covariance)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_operator" not in state:  # a saved model has no weights: solving is faster than reading
+            self._solve(self._covariance)
+
     def _solve(self, covariance: Covariance) -> None:
         self._covariance, self._kernel = covariance, covariance.kernel(self._space)
         self._operator = Operator.solve(
@@ -169,13 +174,14 @@ class Whitener(_Conditionals):
         """A whitener for another covariance, which keeps this one's order and neighbours."""
         other = as_covariance(other)
         decide_geographic(self._space.geographic, other.geographic, None)
-        result = copy.copy(self)
-        result._solve(other)
+        kept = {key: value for key, value in vars(self).items() if key != "_operator"}
+        result = Whitener.__new__(Whitener)
+        result.__setstate__(kept | {"_covariance": other})
         return result
 
     def at(self, new_coords: Table) -> NewSites:
         """The transform at new sites, each conditioned on its nearest distinct training sites."""
-        return NewSites(self, self._space.embed(new_coords))
+        return NewSites(self, self._sources, len(self._sites), self._space.embed(new_coords))
 
     def __repr__(self) -> str:
         return f"<Whitener of {len(self._sites):,} sites for {self._covariance!r}>"
@@ -187,9 +193,9 @@ class NewSites(_Conditionals):
     Training rows at one site are pooled into their mean; `neighbors` names the first of them.
     """
 
-    def __init__(self, whitener: Whitener, targets: Reals) -> None:
+    def __init__(self, whitener: Whitener, sources: Sources, rows: int, targets: Reals) -> None:
         self.n_neighbors, self.n_jobs = whitener.n_neighbors, whitener.n_jobs
-        self._sources, self._training_rows = whitener._sources, len(whitener._sites)
+        self._sources, self._training_rows = sources, rows
         threads = count_threads(self.n_jobs)
         self._operator = self._sources.condition(targets, self.n_neighbors, threads)
 

@@ -84,8 +84,8 @@ def held_out(train: Data, test: Data, modelling: Modelling, model: Any) -> Reals
         return fit_learner(learner, train.X[names], train.y.to_numpy(), 0).predict(test.X[names])
 
     plain = map(plain_prediction, [list(train.X.columns.drop(train.coords)), list(train.X)])
-    mean, _, lower, upper = model._summarize(test.X, 0.9)
-    return np.array([test.y, *plain, mean, lower, upper])
+    found = model.predict_distribution(test.X)
+    return np.array([test.y, *plain, found.mean(), *found.interval(0.9).T])
 
 
 def score(results: Reals) -> dict[str, dict[str, float]]:

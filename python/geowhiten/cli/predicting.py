@@ -7,18 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._geometry.crs import common_crs, require_units
 from .._geometry.space import Space
 from .._inputs.checks import as_level
-from .._inputs.threads import count_threads
 from .._io.destination import Destination, with_numbers
 from .._io.files import check_outputs
 from .._io.geotiff import write_geotiff
 from .._io.reading import Reading
 from .._io.source import Source
-from .._prediction.maps import predict_on_grid
+from .._models.kriging import Kriging
 from .._storage import load
 from .columns import match_coords, mentioned
 from .console import naming_file_rows, say, say_written
@@ -80,14 +78,14 @@ class _Job:
     level: float
 
     def __call__(self, batch: Any, first_row: int) -> tuple[Any, int]:
-        needed, text = list(self.positions), []  # kriging needs a number in every column
-        if layout := getattr(self.model, "_layout", None):
-            needed, numeric = self.model.coords_, layout.coords + layout.numeric
-            text = [found for i, found in enumerate(self.positions.values()) if i not in numeric]
+        kinds = {column.name: column.kind for column in self.model.columns_}
+        text = [found for name, found in self.positions.items() if kinds[name] != "number"]
+        needed = list(kinds) if isinstance(self.model, Kriging) else self.model.coords_
         X = self.source.frame(batch, self.positions, text, first_row)
         rows, results = np.flatnonzero(X[needed].notna().all(axis=1)), np.full((4, len(X)), np.nan)
         with naming_file_rows(first_row + rows):
-            results[:, rows] = self.model._summarize(X.iloc[rows], self.level)
+            found = self.model.predict_distribution(X.iloc[rows])
+            results[:, rows] = found.mean(), found.std(), *found.interval(self.level).T
         numbers = {*self.retyped} - {*text}
         columns: dict[int | str, Any] = {
             position: X[name].to_numpy()
@@ -115,20 +113,13 @@ def write_map(
         raise ValueError(
             "The model needs features, which a grid lacks. Predict a table, or use kriging."
         )
-    space, crs = _space_and_crs(model, crs)
+    crs = _space_and_crs(model, crs)[1]
     try:
         edges = None if bounds is None else [float(edge) for edge in bounds.split(",")]
     except ValueError:
         raise ValueError(f"--bounds must be WEST,SOUTH,EAST,NORTH, not {bounds!r}.") from None
 
-    def predict_cells(points: Any) -> Any:
-        if space.names is None:
-            return model.predict(points[:, np.argsort(model.coords_)], return_std=True)
-        table = pd.DataFrame(points, columns=space.names)
-        return model.predict(table[model.feature_names_in_], return_std=True)
-
-    layout = resolution, edges, max_distance, crs
-    grid = predict_on_grid(predict_cells, space, model._coords, *layout, count_threads(None))
+    grid = model.predict_grid(resolution, bounds=edges, max_distance=max_distance, crs=crs)
     write_geotiff(grid, output)
     height, width = grid["mean"].shape
     say(f"Wrote {width:,} x {height:,} cells to {output}")
@@ -144,7 +135,6 @@ def _load(path: Path, trust: list[str] | None) -> Any:
 
 
 def _space_and_crs(model: Any, given: str | None) -> tuple[Space, str | None]:
-    space = model._layout.space if hasattr(model, "_layout") else model._field.data.space
-    crs = common_crs(getattr(model, "crs_", None), given)
+    space, crs = model.space_, common_crs(model.crs_, given)
     require_units(crs, space.geographic)
     return space, crs

@@ -33,8 +33,8 @@ def render(
     scores: dict[str, dict[str, float]],
     notes: list[str],
 ) -> str:
-    kriging, covariance = isinstance(model, Kriging), model.covariance_
-    residuals = model._field.residuals() if kriging else model._residuals()
+    covariance = model.covariance_
+    residuals = model.residuals()
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page: str = jinja2.Template(template, autoescape=True).render(
         source=source,
@@ -45,7 +45,7 @@ def render(
         words=" ".join(_in_words(covariance)),
         warnings=[
             *notes,
-            *(model.fit_.notes() if kriging else model.notes_),
+            *model.notes_,
             *_doubts(model, scores),
         ],
         scores={LABELS[name]: row for name, row in scores.items()},
@@ -65,8 +65,8 @@ def _in_words(covariance: Covariance) -> Iterator[str]:
     yield f"Of the variation that the features leave, {share:.0%} is spatial. The rest is noise."
     reach = float(f"{covariance.practical_range:.3g}")
     yield f"Rows are correlated up to about {reach:,g} {unit} apart."
-    if covariance.stretch:
-        azimuth, ratio = covariance.stretch
+    if covariance.azimuth_and_ratio:
+        azimuth, ratio = covariance.azimuth_and_ratio
         yield f"That holds along the bearing of {azimuth:.0f} degrees."
         yield f"Across it, the reach is {ratio:.0%} of that."
     if len(covariance.parts) == 2:

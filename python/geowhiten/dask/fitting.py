@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._covariance.base import Covariance, Kernel, as_template
+from .._covariance.base import Covariance, as_template
+from .._covariance.kernel import Derivative, Kernel
 from .._geometry.coordinates import Coords
 from .._geometry.space import NO_PLANES, Geographic, Space
-from .._inference.fit import Observations, estimate
+from .._inference.fit import estimate
+from .._inference.objective import maximize_likelihood
+from .._inference.observations import Observations
 from .._inference.result import CovarianceFit
-from .._inference.scoring import climb
 from .._inference.search import final_tolerance
-from .._inference.survey import Derivative, Sample, Sums
+from .._inference.sums import Conditionals, Sums
 from .._inference.trend import Basis, Trend
 from .._inputs.checks import NOTHING, Flags, Reals, Table, as_count, as_neighbor_count, as_noise
 from .._inputs.seeds import RandomState, as_seed
@@ -57,9 +59,12 @@ def fit_covariance(
     data = read_training(table, coords, columns, geographic, recorded, seed)
     _, sites, values = _pilot_rows(data, noise, seed)
     few = Observations(data.space, sites, values[:, p], values[:, :p], noise(values))
-    pilot = estimate(
-        few, template, n_neighbors=count, threads=count_threads(None), seed=seed, reml=reml
+    fit = functools.partial(
+        estimate, few, n_neighbors=count, threads=count_threads(None), seed=seed, reml=reml
     )
+    pilot = fit(template)
+    if pilot.data.repeat_variance is not None:  # the tiles give each row a nugget of its own
+        pilot = fit(pilot.evaluation.template)
 
     means, moments = data.moments()
     basis = Basis.from_moments(means[:p], moments[:p, :p])
@@ -67,8 +72,8 @@ def fit_covariance(
     tiling = Tiling(data, pilot.result.covariance.kernel(data.space).metric, size)
     tiles = link_tiles(tiling.distribute(data), tiling, count)
     sums = TileSums(tiles, functools.partial(_columns, plain, p), noise)
-    point, converged = climb(
-        sums, reml, pilot.point.parameters, pilot.point.vector, final_tolerance(data.rows)
+    point, converged = maximize_likelihood(
+        sums, reml, pilot.evaluation.parameters, pilot.evaluation.vector, final_tolerance(data.rows)
     )
     return CovarianceFit.of(
         point,
@@ -116,12 +121,14 @@ class TileSums:
     def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums:
         settings = shared((self.columns, self.noise, kernel, derivatives))
         parts = compute([task(_sum_tile, tile, settings) for tile in self.tiles])
-        return Sums(*(np.sum(items, axis=0) for items in zip(*parts, strict=True)))
+        return Sums.total(parts)
 
 
 def _sum_tile(tile: Tile, settings: Any) -> Sums:
     (ids, sites, values), (columns, noise, kernel, derivatives) = tile.block, settings
-    sample = Sample(sites, columns(values), noise(values), tile.graph, NOTHING, count_threads(None))
+    sample = Conditionals(
+        sites, columns(values), noise(values), tile.graph, NOTHING, count_threads(None)
+    )
     with naming_rows(ids):
         return sample.sums(kernel, derivatives)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._covariance.base import Kernel
+from .._covariance.kernel import Kernel
 from .._inputs.checks import NOTHING, Indices, Reals, Rows
 from .._inputs.threads import count_threads
 from .._vecchia.operator import Graph, Operator

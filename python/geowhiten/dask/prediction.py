@@ -23,7 +23,7 @@ def predict(model: Any, X: Any, *, return_std: bool = False) -> Any:
     """
     if not isinstance(X, dd.DataFrame | da.Array) or X.ndim != 2:
         raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {type(X).__name__}.")
-    remote, names = share_model(model, return_std), ["prediction", "std"][: 1 + return_std]
+    remote, names = share_model(model), ["prediction", "std"][: 1 + return_std]
     if isinstance(X, dd.DataFrame):
         table = X.map_partitions(_predict_frame, remote, names, meta=dict.fromkeys(names, float))
         results = [table[name] for name in names]
@@ -35,11 +35,9 @@ def predict(model: Any, X: Any, *, return_std: bool = False) -> Any:
     return tuple(results) if return_std else results[0]
 
 
-def share_model(model: Any, with_errors: bool) -> Task:
+def share_model(model: Any) -> Task:
     check_is_fitted(model)
     client()
-    if with_errors and hasattr(model, "_calibrated"):
-        model._calibrated()  # once here, rather than on every worker
     return shared(copy.deepcopy(model))  # tasks run later, perhaps after another fit
 
 

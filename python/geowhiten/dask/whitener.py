@@ -6,10 +6,11 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from .._covariance.base import Covariance, Kernel, as_covariance
+from .._covariance.base import Covariance, as_covariance
+from .._covariance.kernel import Kernel
 from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic, Space
-from .._inference.likelihood import Profile
+from .._inference.objective import Profile
 from .._inputs.checks import NOTHING, Table, as_count, as_neighbor_count
 from .._inputs.threads import count_threads
 from .._vecchia.operator import Operator

@@ -3,36 +3,58 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from .._inputs.checks import Reals
+from .._inputs.checks import Flags, Reals
 from .._vecchia.operator import NotPositiveDefiniteError
-from .likelihood import Point
-from .parameters import Parameters
-from .survey import Summable
 
 MOST_STEPS = 100
+MOST_RADIUS = 1.5  # of a step in a logarithm; longer ones jump over peaks
+SECANT_REACH = 0.4  # the curvature seen over a longer step says little about its end
 
 
-def climb(
-    data: Summable, reml: bool, parameters: Parameters, start: Reals, tolerance: float
-) -> tuple[Point, bool]:
-    """Climb until less than `tolerance` is left to gain. Also says if it got there."""
+class Box(Protocol):
+    """The bounds of a vector. An entry is a logarithm, or else a ratio that may fall to near 0."""
 
-    def evaluate(vector: Reals) -> Point:
-        return Point.at(data, parameters, vector, reml)
+    lower: Reals
+    upper: Reals
+    is_ratio: Flags
 
-    point = evaluate(start)
-    ratio = parameters.is_ratio
+
+class Value(Protocol):
+    """An objective at one vector."""
+
+    @property
+    def vector(self) -> Reals: ...
+    @property
+    def value(self) -> float: ...
+    @property
+    def gradient(self) -> Reals: ...
+    @property
+    def information(self) -> Reals: ...
+
+
+V = TypeVar("V", bound=Value)
+
+
+def maximize(
+    objective: Callable[[Reals], V], box: Box, start: Reals, tolerance: float
+) -> tuple[V, bool]:
+    """Go uphill until less than `tolerance` is left to gain. Also says if it got there.
+
+    The objective may raise NotPositiveDefiniteError anywhere but at the start.
+    """
+    point, ratio = objective(start), box.is_ratio
     radius, falls = 1.0, 0
     secants: list[tuple[Reals, Reals]] = []
     for _ in range(MOST_STEPS):
         vector, gradient = point.vector, point.gradient
         # The nugget may fall tenfold in a step, and to its floor once it has done so twice.
         down = np.where(ratio, vector * (0.9 if falls < 2 else 1), radius)
-        low = np.maximum(parameters.lower - vector, -down)
-        high = np.minimum(parameters.upper - vector, np.where(ratio, np.inf, radius))
+        low = np.maximum(box.lower - vector, -down)
+        high = np.minimum(box.upper - vector, np.where(ratio, np.inf, radius))
         curvature = _corrected(point.information, secants)
         step = _bounded_step(curvature, gradient, low, high)
         falling = bool((step <= -0.89 * vector)[ratio].any())
@@ -40,7 +62,7 @@ def climb(
         if gain < tolerance * min(radius, 1):
             return point, True
 
-        trial, share = _backtrack(evaluate, point, step, tolerance)
+        trial, share = _backtrack(objective, box, point, step, tolerance)
         if trial is None:
             # Rounding error in a nearly singular matrix hides the last small gain.
             if not secants:
@@ -51,21 +73,22 @@ def climb(
         moved = trial.vector - vector
         reach = np.abs(moved / np.where(ratio, np.maximum(vector, trial.vector), 1))
         longest = reach[~ratio].max(initial=0)
-        radius = min(2 * radius, 1.5) if share == 1 else max(longest, radius / 4, 0.05)
-        secants = [*secants[-3:], (moved, gradient - trial.gradient)] if reach.max() < 0.4 else []
+        radius = min(2 * radius, MOST_RADIUS) if share == 1 else max(longest, radius / 4, 0.05)
+        short = reach.max() < SECANT_REACH
+        secants = [*secants[-3:], (moved, gradient - trial.gradient)] if short else []
         point = trial
     return point, False
 
 
 def _backtrack(
-    evaluate: Callable[[Reals], Point], point: Point, step: Reals, tolerance: float
-) -> tuple[Point | None, float]:
+    objective: Callable[[Reals], V], box: Box, point: V, step: Reals, tolerance: float
+) -> tuple[V | None, float]:
     """A better point along the step, and the share of the step that reached it."""
-    parameters, slope, share = point.parameters, float(step @ point.gradient), 1.0
+    slope, share = float(step @ point.gradient), 1.0
     while share > 1e-4 and (share == 1 or share * slope > tolerance / 10):
-        vector = np.clip(point.vector + share * step, parameters.lower, parameters.upper)
+        vector = np.clip(point.vector + share * step, box.lower, box.upper)
         try:
-            trial = evaluate(vector)
+            trial = objective(vector)
         except NotPositiveDefiniteError:
             share /= 3
             continue

@@ -2,95 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
-
 import numpy as np
 
-from .. import _core
-from .._covariance.base import Kernel
-from .._geometry.space import Space, stretched
+from .._covariance.unknowns import Scales
+from .._geometry.space import stretched
 from .._inputs.checks import NOTHING, Reals
-from .._vecchia.operator import Graph, NotPositiveDefiniteError, Ordering
-
-Derivative: TypeAlias = "tuple[str, int, Reals]"  # a Parameter of cpp/vecchia/likelihood.hpp
+from .._vecchia.operator import Graph, Ordering
+from .observations import Observations
+from .repeats import FEWEST_CONTRASTS, Contrasts, Pooled, Repeats
+from .sums import Conditionals
 
 PILOT = 5_000  # the conditionals on which starts are tried and models compared
+# Neighbours are chosen again once the metric stretches one direction this much more than another.
+METRIC_DRIFT = 1.3
 
 
-class Sums(NamedTuple):
-    """What cpp/vecchia/likelihood.hpp sums. Those of disjoint sets of rows add up."""
+class LikelihoodData:
+    """The distinct sites and their columns, in an order that follows the metric of the fit.
 
-    rows: float
-    log_variance: Reals  # (1 + k,)
-    products: Reals  # (1 + k, p, p)
-    information: Reals  # (k, k)
-
-
-class Summable(Protocol):
-    def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums: ...
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Some conditionals, each weighted by how many it stands for."""
-
-    sites: Reals
-    columns: Reals  # the trend's design, then the response
-    noise: Reals
-    graph: Graph
-    importance: Reals
-    threads: int
-
-    def sums(self, kernel: Kernel, derivatives: Sequence[Derivative]) -> Sums:
-        data = self.sites, self.graph, self.noise, kernel, self.columns, self.importance
-        logs, products, information, row = _core.likelihood_sums(*data, derivatives, self.threads)
-        if row is not None:
-            raise NotPositiveDefiniteError.at(self.sites, self.noise, kernel.nugget, row)
-        rows = float(self.importance.sum()) or len(self.graph.rows)
-        p = self.columns.shape[1]
-        return Sums(rows, logs[0], products.reshape(-1, p, p), information)
-
-    @property
-    def weight(self) -> float:
-        """How much more a difference in log-likelihood seems to be than these rows can prove."""
-        return float(self.importance.max(initial=1))
-
-
-class Scales(NamedTuple):
-    """The data's own sizes, from which starts and bounds come."""
-
-    closest: float
-    spacing: float
-    extent: float
-    variance: float
-
-
-class Survey:
-    """Sites and columns, with an ordering that follows the metric as the fit learns it."""
+    `columns` holds, for each row, the trend's orthonormal design and then what least squares
+    leaves of the response. Below `resolution`, that is rounding error.
+    """
 
     def __init__(
         self,
-        space: Space,
-        sites: Reals,
+        rows: Observations,
+        repeats: Repeats,
         columns: Reals,
-        noise: Reals,
+        *,
+        resolution: float,
         n_neighbors: int,
         seed: int,
         threads: int,
-        pilot: int,
-        resolution: float,
-        ordering: Ordering | None,
+        ordering: Ordering | None = None,
     ) -> None:
-        self.space, self.sites, self.columns, self.noise = space, sites, columns, noise
-        self.n_neighbors, self.seed, self.threads, self.pilot = n_neighbors, seed, threads, pilot
+        self.space, self.repeats, self.sites = rows.space, repeats, repeats.sites
+        self.columns, self.noise = repeats.pool(columns), repeats.noise
+        self.n_neighbors, self.seed, self.threads = n_neighbors, seed, threads
         self.variance = max(float(np.square(columns[:, -1]).mean()), resolution**2)
-        self.flat = self.variance == resolution**2  # the trend leaves only rounding error
-        self.extents = np.array([np.ptp(column) for column in sites.T])
+        self.flat = self.variance == resolution**2
+        self.extents = np.array([np.ptp(column) for column in self.sites.T])
+        few = len(columns) - len(self.sites) < FEWEST_CONTRASTS
+        uncertain = few and repeats.shared_nugget and not rows.noise.size
+        self._contrasts = Contrasts(repeats, columns) if repeats.exist and not uncertain else None
         self._ordering: Ordering | None = None
-        if ordering is not None:
+        if ordering is not None and len(ordering.slots) == len(self.sites):
             self._adopt(ordering)
+
+    def with_repeats(self, conditionals: Conditionals) -> Pooled:
+        return Pooled(conditionals, self.repeats, self._contrasts)
 
     @property
     def ordering(self) -> Ordering:
@@ -103,7 +63,7 @@ class Survey:
             plain = np.eye(len(metric))
             isotropic = (metric == plain).all()
             was_isotropic = (self._ordering.metric == plain).all()
-            near = np.linalg.cond(metric @ np.linalg.inv(self._ordering.metric)) < 1.3
+            near = np.linalg.cond(metric @ np.linalg.inv(self._ordering.metric)) < METRIC_DRIFT
             if near and (was_isotropic or not isotropic):
                 return False
         self._adopt(Ordering.find(self.sites, metric, self.n_neighbors, self.threads))
@@ -111,10 +71,10 @@ class Survey:
 
     def _adopt(self, ordering: Ordering) -> None:
         self._ordering = ordering
-        self._samples: dict[int, Sample] = {}
+        self._samples: dict[int, Conditionals] = {}
         self.scales = self._measure()
 
-    def sample(self, size: int) -> Sample:
+    def sample(self, size: int) -> Conditionals:
         """About `size` conditionals, with all of the earliest, which see the long lags."""
         n, graph, importance = len(self.sites), self.ordering.graph, NOTHING
         if size not in self._samples:
@@ -127,14 +87,14 @@ class Survey:
                 importance = 1 / chance[ranks]
                 importance *= n / importance.sum()
             data = self.sites, self.columns, self.noise
-            self._samples[size] = Sample(*data, graph, importance, self.threads)
+            self._samples[size] = Conditionals(*data, graph, importance, self.threads)
         return self._samples[size]
 
-    def unlinked(self) -> Sample:
-        """All rows, with no neighbours."""
+    def unlinked(self) -> Conditionals:
+        """All sites, with no neighbours."""
         n = len(self.sites)
         graph = Graph(np.arange(n, dtype=np.int32), np.full((n, 1), -1, np.int32))
-        return Sample(self.sites, self.columns, self.noise, graph, NOTHING, self.threads)
+        return Conditionals(self.sites, self.columns, self.noise, graph, NOTHING, self.threads)
 
     def _measure(self) -> Scales:
         graph, slots, metric = self.ordering.graph, self.ordering.slots, self.ordering.metric

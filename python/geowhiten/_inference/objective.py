@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._covariance.base import Covariance
+from .._covariance.parameters import Parameters
 from .._inputs.checks import Reals
-from .parameters import Parameters
-from .survey import Summable, Sums
+from .optimizer import maximize
+from .sums import Summable, Sums
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,14 @@ class Profile:
             logs[1:] += np.einsum("ab,kab->k", spread, sums.products[1:, :-1, :-1])
         scale = 1.0 if least_scale is None else max(float(squares[0]) / freedom, least_scale)
         value = -(freedom * math.log(2 * math.pi * scale) + logs[0] + squares[0] / scale) / 2
-        slope = -sums.log_variance[1:] / sums.rows * profiled
+        slope = -sums.log_variance[1:] / sums.rows if profiled else np.zeros(len(logs) - 1)
         information = sums.information - np.outer(slope, slope) * sums.rows / 2
         gradient = -(logs[1:] + squares[1:] / scale) / 2
         return cls(float(value), gradient, information, scale, slope, coef, spread * scale)
 
 
 @dataclass(frozen=True)
-class Point:
+class Evaluation:
     """The likelihood at one vector, with derivatives by its entries."""
 
     parameters: Parameters
@@ -59,7 +61,7 @@ class Point:
     @classmethod
     def at(
         cls, data: Summable, parameters: Parameters, vector: Reals, reml: bool, slopes: bool = True
-    ) -> Point:
+    ) -> Evaluation:
         covariance = parameters.decode(vector)
         wanted, jacobian = parameters.derivatives(vector, covariance) if slopes else ([], np.eye(0))
         sums = data.sums(covariance.kernel(parameters.space), wanted)
@@ -87,5 +89,13 @@ class Point:
         return self.parameters.template
 
     @property
-    def unknowns(self) -> int:
+    def unknown_count(self) -> int:
         return len(self.vector) + self.parameters.profiled
+
+
+def maximize_likelihood(
+    data: Summable, reml: bool, parameters: Parameters, start: Reals, tolerance: float
+) -> tuple[Evaluation, bool]:
+    """The optimum for Gaussian rows, and whether the search reached it."""
+    objective = functools.partial(Evaluation.at, data, parameters, reml=reml)
+    return maximize(objective, parameters, start, tolerance)

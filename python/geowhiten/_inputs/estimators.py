@@ -1,0 +1,53 @@
+"""X and y as scikit-learn's conventions want them checked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from .checks import Reals, Table, as_count, as_vector, column_names, unmasked
+
+
+def as_table(X: Table) -> Table:
+    """A table with named columns, or else a two-dimensional array."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
+    if plain or column_names(X):
+        return X
+    if isinstance(X, list) and np.asarray(X[:1]).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # or the numbers beside the text would become text
+    return check_array(unmasked(X), dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+
+
+def as_training_table(X: Table) -> Table:
+    table = as_table(X)
+    if not as_count(len(table), "The number of rows in X", lowest=0):
+        raise ValueError("X has no rows.")
+    if (names := column_names(table)) and len(set(names)) < len(names):
+        raise ValueError(f"X has several columns named {max(names, key=names.count)!r}.")
+    return table
+
+
+def as_new_table(estimator: Any, X: Table) -> Table:
+    """`as_table`, for one with the columns that the fitted estimator knows."""
+    table = as_table(X)
+    as_count(len(table), "The number of rows in X", lowest=0)
+    names, known = column_names(table), list(getattr(estimator, "feature_names_in_", ()))
+    if names and known and names != known:
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same order: "
+            f"{known}, not {names}."
+        )
+    if bool(names) != bool(known) or table.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, table, skip_check_array=True, reset=False)  # warns, or refuses
+    return table
+
+
+def check_response(y: Table, rows: int) -> Reals:
+    """A private copy of the response."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if np.asarray(y).shape == (rows, 1):
+        column_or_1d(y, warn=True)
+    return as_vector(y, "y", rows).copy()

@@ -1,0 +1,61 @@
+"""The shape of prediction errors, in units of their modelled deviation. It need not be normal."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from .._inputs.checks import Reals
+
+# Held-out errors and the model's own shape count equally when there are this many errors. The
+# 2.5% tail of 100 errors is known to a seventh, which is about how wrong a model's own is.
+PRIOR_ERRORS = 100
+_SCORES = np.linspace(-4, 4, 161)
+
+
+@dataclass(frozen=True)
+class ErrorShape:
+    scores: Reals  # normal scores, rising
+    quantiles: Reals  # the errors at those scores
+    nodes: Reals  # with `masses`, a quadrature rule for the errors
+    masses: Reals
+
+    @classmethod
+    @functools.cache
+    def normal(cls) -> ErrorShape:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+        ends = np.array([-1.0, 1.0])
+        return cls(ends, ends, nodes, weights / weights.sum())
+
+    @classmethod
+    def of(cls, errors: Reals, freedom: float = math.inf) -> ErrorShape:
+        """From held-out errors. While they are few, it stays near Student's t with this freedom."""
+        n = len(errors)
+        prior = stdtrit(freedom, ndtr(_SCORES)) if freedom < math.inf else _SCORES
+        seen = ndtri(np.arange(1, n + 1) / (n + 1))
+        observed = _extended(_SCORES, seen, np.sort(errors), float(np.sqrt(np.mean(errors**2))))
+        trust = n**2 / (n**2 + PRIOR_ERRORS**2)
+        quantiles = trust * observed + (1 - trust) * prior
+        masses = np.exp(-(_SCORES[::4] ** 2) / 2)
+        return cls(_SCORES, quantiles, quantiles[::4], masses / masses.sum())
+
+    @functools.cached_property
+    def deviation(self) -> float:
+        return float(np.sqrt(self.masses @ self.nodes**2))
+
+    def at(self, scores: Reals) -> Reals:
+        """The errors at these normal scores."""
+        return _extended(scores, self.scores, self.quantiles, self.deviation)
+
+    def scores_of(self, errors: Reals) -> Reals:
+        return _extended(errors, self.quantiles, self.scores, 1 / max(self.deviation, 1e-100))
+
+
+def _extended(wanted: Reals, known: Reals, values: Reals, slope: float) -> Reals:
+    """Interpolates. Beyond the most extreme errors seen, the tails go on as normal ones."""
+    beyond: Reals = wanted - wanted.clip(known[0], known[-1])
+    return np.interp(wanted, known, values) + beyond * slope

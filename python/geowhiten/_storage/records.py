@@ -1,0 +1,118 @@
+"""The records of a saved model. Their names and keys are the file format.
+
+Each maps to a class and its attributes, so code can be renamed or moved while files stay the same.
+Every key is required. Adding or changing one needs a new format, and a step in upgrade.py.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, NamedTuple
+
+from .._covariance.families import FAMILIES
+
+
+class Record(NamedTuple):
+    home: str  # the class; its module is imported only when a file needs it
+    arguments: dict[str, str]  # from each key to an argument of the constructor
+    state: dict[str, str]  # and to an attribute that is set afterwards
+
+    def find_class(self) -> Any:
+        module, _, name = self.home.rpartition(".")
+        return getattr(importlib.import_module(f"..{module}", __package__), name)
+
+
+def _record(home: str, arguments: str, state: str = "") -> Record:
+    """Keys are separated by spaces. `key=attribute` names an attribute that is spelt otherwise."""
+
+    def keys(text: str) -> dict[str, str]:
+        return {word.partition("=")[0]: word.rpartition("=")[2] for word in text.split()}
+
+    return Record(home, keys(arguments), keys(state))
+
+
+_SETTINGS = "coords covariance n_neighbors random_state geographic n_jobs"
+_FITTED = (
+    "table=_layout training_coords=training_coords_ training_response=training_response_ "
+    "crs=crs_ missing_marks=missing_ notes=notes_"
+)
+_FIELD = "observations=data covariance trend n_neighbors continuous=balanced"
+
+MODELS = {
+    "Whitener": _record(
+        "_vecchia.whitener.Whitener",
+        "",
+        "n_neighbors n_jobs covariance=_covariance space=_space sites=_sites ordering=_ordering",
+    ),
+    "Kriging": _record(
+        "_models.kriging.Kriging",
+        f"{_SETTINGS} mean reml response_transform",
+        f"{_FITTED} fit=fit_ field=_field calibration=_calibration",
+    ),
+    "SpatialRegressor": _record(
+        "_models.regressor.SpatialRegressor",
+        f"{_SETTINGS} estimator method response_transform calibrate verbose",
+        f"{_FITTED} methods=_members method_weights=method_weights_ morans_i=morans_i_ "
+        "calibration=_calibration",
+    ),
+}
+
+RECORDS = MODELS | {
+    # Tables
+    "table": _record(
+        "_models.layout.Layout", "columns library coordinates=coords space terms components=basis"
+    ),
+    "number column": _record("_inputs.columns.NumberColumn", "name"),
+    "class column": _record("_inputs.columns.ClassColumn", "name levels categorical blank"),
+    "date column": _record("_inputs.columns.DateColumn", "name day_first as_text"),
+    "other column": _record("_inputs.columns.Column", "name"),
+    "slope": _record("_models.terms.Slope", "column=position mean lowest highest"),
+    "class means": _record(
+        "_models.terms.ClassMeans", "column=position groups=columns shares unseen reach"
+    ),
+    # Geometry
+    "space": _record("_geometry.space.Space", "geographic names order=columns frame layered"),
+    "ordering": _record("_vecchia.operator.Ordering", "graph maxmin_slots=slots metric"),
+    "graph": _record("_vecchia.operator.Graph", "rows neighbors"),
+    "Sum": _record("_covariance.base.Sum", "first second"),
+    # Fields
+    "observations": _record(
+        "_inference.observations.Observations",
+        "space sites response=y features noise_variance=noise known_mean=mean repeat_variance",
+    ),
+    "basis": _record("_inference.trend.Basis", "centre rotation intercept"),
+    "trend": _record("_inference.trend.Trend", "basis level coef coef_covariance=spread"),
+    "fit": _record(
+        "_inference.result.CovarianceFit",
+        "covariance intercept coef standard_errors log_likelihood aic bic converged at_bounds "
+        "nugget_floor spatial_signal n_rows feature_names repeat_variance",
+    ),
+    "field": _record("_prediction.field.Field", _FIELD),
+    "pooled field": _record("_prediction.pooled.PooledField", _FIELD),
+    # Uncertainty
+    "transform": _record(
+        "_responses.transforms.Transform", "name exponent floor ceiling least_mean"
+    ),
+    "error shape": _record("_prediction.errors.ErrorShape", "scores quantiles nodes masses"),
+    "calibration": _record(
+        "_prediction.calibration.Calibration", "transform errors highest mean_factor=correction"
+    ),
+    # Methods of the regressor
+    "kriged method": _record("_models.members.Kriged", "table=layout field learners"),
+    "whitened method": _record(
+        "_models.members.Whitened",
+        "table=layout covariance n_neighbors sites noise_variance=noise features level response "
+        "learners",
+    ),
+    "morans i": _record("_models.regressor.Whiteness", "before after"),
+    "boosting": _record("_models.boosting.Boosting", "columns class_codes=codes trees=forest"),
+    "trees": _record(
+        "_models.forest.Forest",
+        "baseline categorical roots outputs features left right thresholds missing_left "
+        "level_counts levels leaf_values",
+    ),
+}
+RECORDS |= {
+    name: _record(f"_covariance.families.{name}", " ".join(family().get_params()))
+    for name, family in FAMILIES.items()
+}
