@@ -11,7 +11,7 @@ from .formulas import unescape_name
 
 SEARCHED_ROWS = 200  # instruments write some dozens of lines above the header
 NUMBER = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
-_COORDINATES = {name for pair in USUAL for spellings in pair for name in spellings}
+COORDINATE_NAMES = {name for pair in USUAL for spellings in pair for name in spellings}
 
 
 def plain_name(name: str) -> str:
@@ -26,7 +26,7 @@ def loose_name(name: str) -> str:
 def header_rank(cells: Iterable[str], needed: Iterable[str]) -> tuple[int, int]:
     """How many of the needed names a row holds, and how many usual names of coordinates."""
     names = set(map(loose_name, cells))
-    return len(names & set(map(loose_name, needed))), len(names & _COORDINATES)
+    return len(names & set(map(loose_name, needed))), len(names & COORDINATE_NAMES)
 
 
 def require_no_table_above(

@@ -15,6 +15,7 @@ from .files import STREAM
 from .formats import input_format
 from .geometry import Geometry
 from .header import loose_name, plain_name
+from .kinds import is_date_type
 from .numbers import Numbers, is_text, to_arrow
 from .reading import BATCH_ROWS, Reading
 from .totals import find_totals
@@ -113,17 +114,20 @@ class Source:
         return matrix.T
 
     def frame(
-        self, batch: Any, columns: dict[str, int], text: list[int], first_row: int = 0
+        self, batch: Any, columns: dict[str, int], kinds: dict[str, str], first_row: int = 0
     ) -> Any:
-        """A pandas table with these names and positions: numbers, except for the `text` ones."""
+        """A pandas table with these names, positions and kinds. Dates in text stay text."""
         import pandas as pd
 
-        def read(position: int) -> Any:
-            if position not in text:
+        def read(name: str, position: int) -> Any:
+            column = batch.column(position)
+            if kinds[name] == "number":
                 return self.matrix(batch, [position], first_row)[:, 0]
-            return self.numbers.present(batch.column(position)).fill_null("").to_pandas()
+            if kinds[name] == "date" and is_date_type(column):
+                return column.cast(pa.timestamp("us"), safe=False).to_pandas()  # in UTC
+            return self.numbers.present(column).to_pandas()
 
-        return pd.DataFrame({name: read(position) for name, position in columns.items()})
+        return pd.DataFrame({name: read(name, position) for name, position in columns.items()})
 
     def retyped(self, positions: list[int], to_text: bool) -> list[int]:
         """Those numbers that cannot stay as typed: in a typed format, or beside decimal points."""

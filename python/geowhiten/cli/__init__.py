@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import signal
 import sys
-import warnings
 
 from .._inputs.extras import needs
+from .console import warnings_once
 
 
 def main() -> None:
@@ -15,7 +15,6 @@ def main() -> None:
         # An exit unwinds, so no scratch file stays. Under nohup, SIGHUP stays ignored.
         if (stop := getattr(signal, name, None)) and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
     sys.exit(run(sys.argv[1:] or ["--help"]))
 
 
@@ -23,7 +22,8 @@ def run(arguments: list[str]) -> int:
     try:
         with needs("cli"):
             from .commands import app
-        return int(app(arguments, prog_name="geowhiten", standalone_mode=False) or 0)
+        with warnings_once():
+            return int(app(arguments, prog_name="geowhiten", standalone_mode=False) or 0)
     except Exception as error:  # readers, learners and clusters each have errors of their own
         usage = getattr(error, "format_message", None)
         message = usage() if usage else str(error) or type(error).__name__

@@ -45,6 +45,10 @@ class Cluster:
             table, y=y, features=features, covariance=template, **_settings(recipe)
         )
 
+    def with_file_rows(self, text: str) -> str:
+        """A cluster's fit names no rows."""
+        return text
+
     def whiten_training(self, recipe: Recipe, output: Destination) -> tuple[int, int]:
         return _merge(self.training, self._whitener(recipe).whiten(), recipe, output)
 

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._geometry.crs import common_crs, is_geographic, require_units, units
 from .._geometry.space import (
     DEGREES,
-    USUAL,
     Geographic,
     decide_geographic,
     find_pair,
     find_usual_pair,
 )
+from .._io.header import COORDINATE_NAMES
+from .._io.kinds import holds_dates, kind_of
 from .._io.source import Source
 from .console import say
 from .options import Roles
+
+_REMARKS = {
+    "number": "",
+    "class": " (classes)",
+    "date": " (dates)",
+    "identifier": " (identifier)",
+    "other": " (not numbers, dates or a few classes)",
+}
 
 
 @dataclass(frozen=True)
@@ -25,53 +34,67 @@ class Columns:
     """Positions in a training table."""
 
     coords: list[int]
-    features: list[int]
+    features: dict[int, str]  # with their kinds: "number", "class" or "date"
     target: int
     geographic: bool
     crs: str | None
 
     @classmethod
     def choose(
-        cls, source: Source, rows: Any, roles: Roles, recorded: Geographic, all_numeric: bool
+        cls,
+        source: Source,
+        rows: Any,
+        roles: Roles,
+        recorded: Geographic,
+        usual_kinds: Collection[str],
+        categorical: list[str] | None = None,
     ) -> Columns:
-        """Says what it took. Features are numeric or not by these `rows` of the table."""
+        """Says what it took. Without --features, those are the columns of the `usual_kinds`."""
+        names = source.names
         coords, target = _find_coords(source, roles.coords), source.find(roles.target)
-        taken, unused = {*coords, target, *_find_all(source, roles.exclude)}, []
         if target in coords:
             raise ValueError(f"{roles.target!r} cannot be both the target and a coordinate.")
-        if roles.features is not None:
-            features = _find_all(source, roles.features)
-            if clash := [source.names[i] for i in features if i in (*coords, target)]:
-                raise ValueError(
-                    f"{clash[0]!r} is a coordinate or the target, so it is no feature."
-                )
-            features = [position for position in features if position not in taken]
-        else:
-            # A geographic file's attributes often repeat its points.
-            taken |= {
-                i for usual in USUAL for i in find_pair(source.names, usual) or () if source.points
-            }
-            unused = [i for i in range(len(source.names)) if i not in taken]
-            features = [
-                source.find(source.names[i])
-                for i in unused
-                if all_numeric
-                and not _is_row_label(source.names[i])
-                and source.numbers.is_numeric(rows.column(i))
-            ]
+        named = {i: _named_kind(source, rows.column(i)) for i in _find_all(source, roles.features)}
+        named |= dict.fromkeys(_find_all(source, categorical), "class")
+        if clash := [names[i] for i in named if i in (*coords, target)]:
+            raise ValueError(f"{clash[0]!r} is a coordinate or the target, so it is no feature.")
+        excluded = _find_all(source, roles.exclude)
+        taken = {*coords, target, *excluded, *named, *_repeating_shapes(source)}
+        others = [i for i in range(len(names)) if i not in taken and roles.features is None]
+        found = {i: kind_of(names[i], rows.column(i), source.numbers) for i in others}
+        features = {
+            source.find(names[i]): str(kind) for i, kind in found.items() if kind in usual_kinds
+        }
+        features |= {i: kind for i, kind in named.items() if i not in excluded}
+
         crs = common_crs(source.crs if coords == source.points else None, roles.crs)
-        names = source.names
         given: Geographic = "auto" if roles.geographic is None else roles.geographic
         given = is_geographic(crs) if crs and given == "auto" else given
         geographic = decide_geographic(given, recorded, [names[i] for i in coords])
         require_units(crs, geographic)
 
         say(f"Target: {names[target]}")
-        say(f"Coordinates: {_listed(source, coords)} ({crs or units(geographic)})")
+        say(f"Coordinates: {', '.join(names[i] for i in coords)} ({crs or units(geographic)})")
         say(f"Features: {_listed(source, features) or 'none'}")
-        if left := _listed(source, [i for i in unused if i not in features]):
-            say(f"Left out{' (not numeric)' * all_numeric}: {left}")
+        if left := {i: kind for i, kind in found.items() if i not in features}:
+            say(f"Left out: {_listed(source, left)}")
         return cls(coords, features, target, geographic, crs)
+
+
+def _named_kind(source: Source, column: Any) -> str:
+    """A feature that the user asks for is used, whatever it looks like."""
+    if holds_dates(column, source.numbers):
+        return "date"
+    return "number" if source.numbers.is_numeric(column) else "class"
+
+
+def _repeating_shapes(source: Source) -> list[int]:
+    """A geographic file's attributes often repeat its points."""
+    if not source.geometry:
+        return []
+    names = [name.removeprefix("point_") for name in source.names]
+    usual = [i for i, name in enumerate(names) if name.lower() in COORDINATE_NAMES]
+    return [source.find(source.geometry.column), *usual]
 
 
 def match_coords(
@@ -133,10 +156,5 @@ def _find_all(source: Source, given: list[str] | None) -> list[int]:
     return list(dict.fromkeys(map(source.find, names)))
 
 
-def _is_row_label(name: str) -> bool:
-    """What pandas and R call the row numbers that they write."""
-    return not name or name.startswith(("Unnamed: ", "__index_level_"))
-
-
-def _listed(source: Source, positions: list[int]) -> str:
-    return ", ".join(source.names[position] or "(no name)" for position in positions)
+def _listed(source: Source, kinds: Mapping[int, str]) -> str:
+    return ", ".join((source.names[i] or "(no name)") + _REMARKS[kind] for i, kind in kinds.items())

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from .. import __version__
 from .._inputs.extras import needs
 from . import options as o
-from .options import Modelling, ReadingOptions, Roles, with_groups
+from .options import Grid, Modelling, ReadingOptions, Roles, Summaries, with_groups
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -55,22 +55,13 @@ def fit(
 def predict(
     model: Annotated[Path, Argument(help="A file from fit.")],
     output: o.Output,
+    summaries: Summaries,
+    cells: Grid,
     reading: ReadingOptions,
     table: Annotated[
         Path | None, Argument(help="The rows to predict, unless --grid is given.")
     ] = None,
-    level: Annotated[float, Option(help="The probability between lower and upper.")] = 0.95,
-    prefix: Annotated[str, Option(help="Put before the names of the new columns.")] = "",
     coords: o.Coords = None,
-    grid: Annotated[
-        float | None, Option(metavar="RESOLUTION", help="Write a GeoTIFF with cells of this size.")
-    ] = None,
-    bounds: Annotated[
-        str | None, Option(metavar="W,S,E,N", help="The grid's edges. Default: the data's.")
-    ] = None,
-    max_distance: Annotated[
-        float | None, Option(help="Leave cells empty this far from the data (km for degrees).")
-    ] = None,
     crs: o.Crs = None,
     trust: Annotated[
         list[str] | None, Option(help="A type that the model's learner may use.")
@@ -81,12 +72,14 @@ def predict(
     """Add predictions to a table, or write a map."""
     with needs("cli"):
         from . import predicting
-    if table is None and grid is not None:
-        predicting.write_map(model, trust, output, grid, bounds, max_distance, crs)
-    elif table is not None and (grid, bounds, max_distance) == (None, None, None):
+    if table is None and cells.grid is not None:
+        if summaries.quantiles or summaries.above:
+            raise ValueError("A map has a mean and std; --quantiles and --above need a TABLE.")
+        predicting.write_map(model, trust, output, cells, crs)
+    elif table is not None and cells == Grid():
         destination = _destination(output, verbatim)
         predicting.predict(
-            model, trust, table, reading, destination, coords, crs, level, prefix, scheduler
+            model, trust, table, reading, destination, coords, crs, summaries, scheduler
         )
     else:
         raise ValueError("Give either a TABLE, or --grid with its --bounds and --max-distance.")

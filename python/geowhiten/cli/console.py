@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
+
+_NUMBER = r"\d+(?:,\d{3})*"
+_ROW_NUMBERS = re.compile(rf"\b[Rr]ows? {_NUMBER}(?:(?:,| and|, and) {_NUMBER}(?! more| other))*")
+_file_rows: ContextVar[Any] = ContextVar("file_rows", default=None)
 
 
 def say(message: str) -> None:
@@ -43,14 +49,51 @@ def progress(label: str) -> Iterator[Callable[[int, int | None, str], None]]:
         )
 
 
-@contextmanager
-def naming_file_rows(rows: Any) -> Iterator[None]:
+def renumbered(text: str, rows: Any) -> str:
     """The library counts from 0 among the rows that it was given, whose places are `rows`."""
 
-    def renumber(match: re.Match[str]) -> str:
-        return re.sub(r"\d+", lambda number: str(rows[int(number[0])] + 1), match[0])
+    def in_file(number: re.Match[str]) -> str:
+        row = int(number[0].replace(",", ""))
+        return str(rows[row] + 1) if row < len(rows) else number[0]
 
+    return _ROW_NUMBERS.sub(lambda phrase: re.sub(_NUMBER, in_file, phrase[0]), text)
+
+
+@contextmanager
+def naming_file_rows(rows: Any) -> Iterator[None]:
+    """Errors and warnings within are about these rows of the file."""
+    token = _file_rows.set(rows)
     try:
         yield
     except ValueError as error:
-        raise ValueError(re.sub(r"\b[Rr]ows? \d+( and \d+)?", renumber, str(error))) from error
+        raise ValueError(renumbered(str(error), rows)) from error
+    finally:
+        _file_rows.reset(token)
+
+
+@contextmanager
+def warnings_once() -> Iterator[None]:
+    """Prints each warning at the end. Those that differ in their numbers alone are one."""
+    alike: dict[str, list[tuple[str, Any]]] = {}
+
+    def keep(message: Warning | str, *_: Any, **__: Any) -> None:
+        text, rows, span = str(message), _file_rows.get(), None
+        if rows is not None and len(rows):
+            text, span = renumbered(text, rows), (rows[0] + 1, rows[-1] + 1)
+        wording = re.sub(r"\d[\d,.]*|\band\b|s\b|\W", "", text)
+        alike.setdefault(wording, []).append((text, span))
+
+    with warnings.catch_warnings():
+        # By default Python hides a repeat, which here tells that a further batch is affected.
+        warnings.filterwarnings("always", category=UserWarning, append=True)
+        warnings.showwarning = keep
+        try:
+            yield
+        finally:
+            for (text, span), *later in alike.values():
+                if span and later and later[-1][1] not in (None, span):
+                    text = (
+                        f"Among rows {span[0]:,} to {span[1]:,}: {text} "
+                        f"There are more such rows up to row {later[-1][1][1]:,}."
+                    )
+                say(f"Warning: {text}")

@@ -12,20 +12,23 @@ import pandas as pd
 
 from .._covariance.base import as_template
 from .._covariance.families import Exponential
-from .._diagnostics.folds import BlockKFold
-from .._inputs.checks import Indices
+from .._inputs.columns import describe_column
+from .._inputs.dates import as_timestamps
 from .._io.files import check_outputs, replacing
+from .._io.kinds import holds_dates
 from .._io.reading import Reading
 from .._io.source import Source
 from .._models.kriging import Kriging
+from .._models.validation import LABELS, Data, Scores, cross_validate, held_out, score
 from .._storage import save
 from .._vecchia.simulation import simulate
 from .columns import Columns, mentioned
-from .console import naming_file_rows, progress, say
+from .console import naming_file_rows, progress, renumbered, say
 from .covariance_text import parse_covariance
-from .models import LABELS, Data, cross_validate, fit_model, held_out, score
+from .models import make_learner, make_model
 from .options import Modelling, Roles
 
+FOLDS = 5
 REPORT_ROWS = 20_000  # the most that a report's validation refits
 
 
@@ -39,10 +42,13 @@ def fit(
 ) -> None:
     check_outputs([output, report], [table])
     data, crs, notes = _read(table, reading, roles, modelling)
-    with naming_file_rows(data.X.index), progress("Fitting") as step:
-        model = fit_model(data, modelling, step)
-    model.crs_ = crs
-    print(model.fit_ if isinstance(model, Kriging) else _describe(model))
+    model = _fit(data, modelling)
+    model.crs_, model.missing_ = crs, list(reading.missing or ())
+    print(
+        renumbered(str(model.fit_), data.X.index)
+        if isinstance(model, Kriging)
+        else _describe(model)
+    )
     with ExitStack() as files:
         save(model, files.enter_context(replacing(output)))
         if report:
@@ -62,8 +68,7 @@ def validate(
     as_json: bool,
 ) -> None:
     data = _read(table, reading, roles, modelling)[0]
-    with progress("Validating") as step:
-        scores = cross_validate(data, modelling, _splits(data, folds, block_size), step)
+    scores = _validate(data, modelling, folds, block_size)
     print(json.dumps(scores, indent=2) if as_json else _tabulate(scores))
 
 
@@ -75,10 +80,9 @@ def demo(report: Path) -> None:
     y = 3 * np.sin(6 * X.rain) + 4 * X.slope**2 + simulate(X[["x", "y"]], field, random_state=0)
     data = Data(X, y.rename("yield"), ["x", "y"], geographic=False)
     say("Simulated 4,000 sites with two features, a spatial field and noise.")
-    train, test = map(data.take, _splits(data, 5, 5)[0])
-    with progress("Fitting") as step:
-        model = fit_model(train, Modelling(), step)
-    scores = score(held_out(train, test, Modelling(), model))
+    train, test = map(data.take, data.blocks(FOLDS, 5)[0])
+    model = _fit(train, Modelling())
+    scores = score(held_out(model, None, train, test))
     print(_tabulate(scores))
     with replacing(report) as scratch:
         _write_report(scratch, "simulated data", train, Modelling(), model, scores, [])
@@ -93,15 +97,21 @@ def _read(
     kriging = modelling.learner == "kriging"
     source = Source(table, reading, mentioned(roles.target, roles.coords, roles.features))
     rows = source.read()
-    columns = Columns.choose(source, rows, roles, recorded, all_numeric=not kriging)
-    text = [
-        i for i in columns.features if not (kriging or source.numbers.is_numeric(rows.column(i)))
-    ]
-    X = source.frame(rows, {source.names[i]: i for i in columns.coords + columns.features}, text)
+    usual = [] if kriging else ["number", "class", "date"]
+    columns = Columns.choose(source, rows, roles, recorded, usual, modelling.categorical)
+    kinds = {
+        i: "date" if holds_dates(rows.column(i), source.numbers) else "number"
+        for i in columns.coords
+    } | columns.features
+    X = _frame(source, rows, kinds, modelling)
     y = pd.Series(source.matrix(rows, [columns.target])[:, 0], name=source.names[columns.target])
     coords = list(X.columns[: len(columns.coords)])
-    usable = y.notna() & (X if kriging else X[coords]).notna().all(axis=1)
-    lacking = "a target or coordinates" + ", or a feature," * bool(kriging and columns.features)
+    # Kriging fills no gaps, but a missing class is a class of its own.
+    needed = [source.names[i] for i in kinds if kriging and kinds[i] != "class"] or coords
+    usable = y.notna() & X[needed].notna().all(axis=1)
+    lacking = (
+        "a target or coordinates" if needed == coords else "a target, coordinates or a feature"
+    )
     note = f"{len(y) - usable.sum():,} of {len(y):,} rows lack {lacking} and are left out."
     if not usable.any():
         raise ValueError(f"There is nothing to fit: {note}")
@@ -110,23 +120,39 @@ def _read(
     return data, columns.crs, [] if usable.all() else [note]
 
 
-def _splits(
-    data: Data, folds: int, block_size: float | None = None
-) -> list[tuple[Indices, Indices]]:
-    size: Any = "auto" if block_size is None else block_size
-    splitter = BlockKFold(folds, coords=data.coords, block_size=size, geographic=data.geographic)
-    return list(splitter.split(data.X))
+def _frame(source: Source, rows: Any, kinds: dict[int, str], modelling: Modelling) -> pd.DataFrame:
+    named = {source.names[position]: kind for position, kind in kinds.items()}
+    X = source.frame(rows, dict(zip(named, kinds, strict=True)), named)
+    for name, kind in named.items():
+        if kind == "class":
+            X[name] = X[name].astype("category")
+        elif kind == "date" and modelling.learner != "boosting":  # scikit-learn parses no text
+            X[name] = as_timestamps(describe_column(name, X[name]).read(X[name]))
+    return X
 
 
-def _validate_for_report(
-    data: Data, modelling: Modelling, notes: list[str]
-) -> dict[str, dict[str, float]]:
+def _fit(data: Data, modelling: Modelling) -> Any:
+    model = make_model(data, modelling)
+    with naming_file_rows(data.X.index), progress("Fitting") as step:
+        if not isinstance(model, Kriging):
+            model.set_params(verbose=step)
+        model.fit(data.X, data.y)
+    model.notes_ = [renumbered(note, data.X.index) for note in model.notes_]
+    return model
+
+
+def _validate(data: Data, modelling: Modelling, folds: int, block_size: float | None) -> Scores:
+    model, learner = make_model(data, modelling), make_learner(data, modelling)
+    with progress("Validating") as step:
+        return cross_validate(model, learner, data, data.blocks(folds, block_size), step)
+
+
+def _validate_for_report(data: Data, modelling: Modelling, notes: list[str]) -> Scores:
     if len(data.y) > REPORT_ROWS:
         data = data.take(np.random.default_rng(0).choice(len(data.y), REPORT_ROWS, replace=False))
         notes.append(f"Validation used {REPORT_ROWS:,} random rows; 'geowhiten validate' uses all.")
     try:
-        with progress("Validating") as step:
-            return cross_validate(data, modelling, _splits(data, 5), step)
+        return _validate(data, modelling, FOLDS, None)
     except ValueError as error:  # too few rows must not cost the user the fitted model
         notes.append(f"Validation was not possible: {error}")
         return {}
@@ -146,7 +172,7 @@ def _describe(model: Any) -> str:
     return "\n".join(lines + model.notes_)
 
 
-def _tabulate(scores: dict[str, dict[str, float]]) -> str:
+def _tabulate(scores: Scores) -> str:
     lines = [f"{'Held-out blocks':<30}{'RMSE':>11}{'MAE':>11}{'R2':>8}"]
     for name, row in scores.items():
         lines.append(f"{LABELS[name]:<30}{row['rmse']:>11.4g}{row['mae']:>11.4g}{row['r2']:>8.3f}")

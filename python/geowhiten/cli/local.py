@@ -13,7 +13,7 @@ from .._io.destination import Destination
 from .._io.reading import BATCH_ROWS
 from .._io.source import Job, Source
 from .._vecchia.whitener import Whitener
-from .console import naming_file_rows, progress, say_escaped
+from .console import naming_file_rows, progress, renumbered, say_escaped
 from .recipe import Part, Recipe, Selection
 
 
@@ -52,6 +52,9 @@ class Local:
         }
         with naming_file_rows(self.part.rows):
             return fit_covariance(self.part.coords, values[:, -2], values[:, :-2], **options)
+
+    def with_file_rows(self, text: str) -> str:
+        return renumbered(text, self.part.rows)
 
     def whiten_training(self, recipe: Recipe, output: Destination) -> tuple[int, int]:
         white = self._whitener(recipe).whiten(self.part.centred(recipe.means))

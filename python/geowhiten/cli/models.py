@@ -1,13 +1,10 @@
-"""The learners that the command line offers, and their validation."""
+"""The learners that the command line offers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
@@ -17,95 +14,41 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._inputs.checks import Indices, Reals
+from .._io.kinds import MOST_CLASSES
 from .._models.kriging import Kriging
-from .._models.learners import fit_learner
 from .._models.regressor import SpatialRegressor
+from .._models.validation import Data
 from .covariance_text import parse_covariance
 from .options import Modelling
 
-LABELS = {
-    "alone": "learner alone",
-    "coordinates": "with coordinates as features",
-    "spatial": "spatial",
-}
+SMALL_ROWS = 5_000  # below this, threads and early stopping cost more than they gain
+FOREST_ROWS = 20_000  # in each tree, which bounds the size of a saved forest
+NOT_A_TIME = float(np.iinfo(np.int64).min)  # what NaT is as a number
 
 
-@dataclass(frozen=True)
-class Data:
-    X: pd.DataFrame  # the coordinates, then the features
-    y: pd.Series
-    coords: list[str]
-    geographic: bool
-
-    def take(self, rows: Indices) -> Data:
-        return Data(self.X.iloc[rows], self.y.iloc[rows], self.coords, self.geographic)
-
-
-def fit_model(data: Data, modelling: Modelling, on_step: Callable[..., None] | None = None) -> Any:
-    shared: dict[str, Any] = {"coords": data.coords, "geographic": data.geographic}
-    shared["covariance"] = parse_covariance(modelling.covariance)
+def make_model(data: Data, modelling: Modelling) -> Any:
+    """Not yet fitted."""
+    shared: dict[str, Any] = {
+        "coords": data.coords,
+        "geographic": data.geographic,
+        "covariance": parse_covariance(modelling.covariance),
+        "response_transform": modelling.transform,
+    }
     if modelling.neighbors is not None:
         shared["n_neighbors"] = modelling.neighbors
-    if modelling.learner == "kriging":
-        if modelling.transform or modelling.method != "auto":
-            raise ValueError("Kriging takes no --transform or --method; try --learner linear.")
-        return Kriging(**shared).fit(data.X, data.y)
-    shared |= {
-        "method": modelling.method,
-        "response_transform": modelling.transform,
-        "verbose": on_step or 0,
-    }
-    return SpatialRegressor(_learner(modelling.learner, data.X), **shared).fit(data.X, data.y)
+    if modelling.learner != "kriging":
+        return SpatialRegressor(make_learner(data, modelling), method=modelling.method, **shared)
+    if modelling.method != "auto":
+        raise ValueError("Kriging takes no --method; try --learner linear.")
+    return Kriging(**shared)
 
 
-def cross_validate(
-    data: Data,
-    modelling: Modelling,
-    splits: Iterable[tuple[Indices, Indices]],
-    on_step: Callable[..., None],
-) -> dict[str, dict[str, float]]:
-    """The scores of each of LABELS, pooled over the held-out rows."""
-    folds, results = list(splits), []
-    for number, (train, test) in enumerate(folds):
-        on_step(number, len(folds), "folds")
-        known = data.take(train)
-        results.append(held_out(known, data.take(test), modelling, fit_model(known, modelling)))
-    return score(np.hstack(results))
-
-
-def held_out(train: Data, test: Data, modelling: Modelling, model: Any) -> Reals:
-    """As rows: the truth, each of LABELS' predictions, and the model's 90% interval."""
-
-    def plain_prediction(names: list[str]) -> Any:
-        if not names:
-            return np.full(len(test.y), train.y.mean())
-        learner = _learner(modelling.learner, train.X)
-        return fit_learner(learner, train.X[names], train.y.to_numpy(), 0).predict(test.X[names])
-
-    plain = map(plain_prediction, [list(train.X.columns.drop(train.coords)), list(train.X)])
-    found = model.predict_distribution(test.X)
-    return np.array([test.y, *plain, found.mean(), *found.interval(0.9).T])
-
-
-def score(results: Reals) -> dict[str, dict[str, float]]:
-    y, *predictions, lower, upper = results
-    scores = {}
-    for name, errors in zip(LABELS, predictions - y, strict=True):
-        squares = float(np.square(errors).mean())
-        scores[name] = {
-            "rmse": squares**0.5,
-            "mae": float(np.abs(errors).mean()),
-            "r2": 1 - squares / float(y.var() or 1),
-        }
-    scores["spatial"]["coverage_90"] = float(np.mean((lower <= y) & (y <= upper)))
-    return scores
-
-
-def _learner(name: str, X: pd.DataFrame) -> Any:
+def make_learner(data: Data, modelling: Modelling) -> Any:
+    """None is the default learner, which reads classes and dates by itself."""
+    X, name = data.X, modelling.learner
     if name == "boosting":
         return None
-    small = len(X) < 5_000
+    small = len(X) < SMALL_ROWS
     perceptron = MLPRegressor(
         hidden_layer_sizes=(64,),
         learning_rate_init=0.01,
@@ -117,7 +60,7 @@ def _learner(name: str, X: pd.DataFrame) -> Any:
         "forest": RandomForestRegressor(
             min_samples_leaf=5,
             max_features=0.5,
-            max_samples=min(1.0, 20_000 / len(X)),
+            max_samples=min(1.0, FOREST_ROWS / len(X)),
             n_jobs=None if small else -1,
         ),
         "knn": KNeighborsRegressor(min(15, len(X) // 4 + 1)),
@@ -126,9 +69,22 @@ def _learner(name: str, X: pd.DataFrame) -> Any:
         "mlp": TransformedTargetRegressor(perceptron, transformer=StandardScaler()),
     }
     steps = [SimpleImputer(keep_empty_features=True), StandardScaler(), learners[name]]
-    if text := list(X.select_dtypes(exclude="number").columns):
-        encoder = OneHotEncoder(
-            handle_unknown="infrequent_if_exist", max_categories=50, sparse_output=False
-        )
-        steps.insert(0, ColumnTransformer([("text", encoder, text)], remainder="passthrough"))
+    features = X.drop(columns=data.coords)
+    dates = list(features.select_dtypes("datetime"))
+    classes = list(features.select_dtypes(exclude=["number", "datetime"]))
+    if classes or dates:
+        steps.insert(0, _as_numbers(classes, dates))
     return make_pipeline(*steps)
+
+
+def _as_numbers(classes: list[str], dates: list[str]) -> Any:
+    encoder = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=MOST_CLASSES, sparse_output=False
+    )
+    times = SimpleImputer(missing_values=NOT_A_TIME, keep_empty_features=True)
+    parts = [("classes", encoder, classes), ("dates", times, dates)]
+    columns = ColumnTransformer([part for part in parts if part[2]], remainder="passthrough")
+    # scikit-learn 1.6 would keep the remainder in a list of a class that cannot be saved.
+    if columns.get_params().get("force_int_remainder_cols") is True:
+        columns.set_params(force_int_remainder_cols=False)
+    return columns

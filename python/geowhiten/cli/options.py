@@ -115,6 +115,33 @@ class Modelling:
     ] = None
 
 
+@dataclass(frozen=True)
+class Summaries:
+    """What predict says of each row."""
+
+    level: Annotated[float, Option(help="The probability between lower and upper.")] = 0.95
+    quantiles: Annotated[
+        list[str] | None, Option(metavar="P,Q", help="Add these quantiles, such as 0.1,0.5,0.9.")
+    ] = None
+    above: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Add the chance of lying above each value.")
+    ] = None
+    prefix: Annotated[str, Option(help="Put before the names of the new columns.")] = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    grid: Annotated[
+        float | None, Option(metavar="RESOLUTION", help="Write a GeoTIFF with cells of this size.")
+    ] = None
+    bounds: Annotated[
+        str | None, Option(metavar="W,S,E,N", help="The grid's edges. Default: the data's.")
+    ] = None
+    max_distance: Annotated[
+        float | None, Option(help="Leave cells empty this far from the data (km for degrees).")
+    ] = None
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer an option for each field of the arguments that are dataclasses.
 

@@ -15,6 +15,7 @@ from .._covariance.base import Covariance, as_covariance
 from .._inputs.checks import Indices, Reals
 from .._io.destination import with_numbers
 from .._io.source import Source
+from .._vecchia.centring import centred_with_ones
 from .covariance_text import parse_covariance
 
 FORMAT = 2
@@ -80,11 +81,7 @@ class Part(NamedTuple):
         return np.transpose([((~np.isnan(each)).sum(), np.nansum(each)) for each in columns])
 
     def centred(self, means: list[float]) -> Reals:
-        """With a missing value as its column's mean, and then a column of ones."""
-        columns = np.ones((len(self.rows), len(means) + 1))
-        np.subtract(self.values, means, out=columns[:, :-1])
-        columns[np.isnan(columns)] = 0
-        return columns
+        return centred_with_ones(self.values, means)
 
 
 @dataclass(frozen=True)

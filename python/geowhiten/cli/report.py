@@ -17,7 +17,8 @@ from .._geometry.space import Space, map_coordinates
 from .._inputs.checks import Reals
 from .._inputs.extras import needs
 from .._models.kriging import Kriging
-from .models import LABELS, Data
+from .._models.validation import LABELS, Data, Scores
+from .console import renumbered
 from .options import Modelling
 
 with needs("cli"):
@@ -30,11 +31,11 @@ def render(
     data: Data,
     modelling: Modelling,
     model: Any,
-    scores: dict[str, dict[str, float]],
+    scores: Scores,
     notes: list[str],
 ) -> str:
-    covariance = model.covariance_
-    residuals = model.residuals()
+    covariance, residuals = model.covariance_, model.residuals()
+    fitted = model.fit_ if isinstance(model, Kriging) else covariance
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page: str = jinja2.Template(template, autoescape=True).render(
         source=source,
@@ -43,11 +44,8 @@ def render(
         modelling=modelling,
         model=model,
         words=" ".join(_in_words(covariance)),
-        warnings=[
-            *notes,
-            *model.notes_,
-            *_doubts(model, scores),
-        ],
+        details=renumbered(str(fitted), data.X.index),
+        warnings=[*notes, *model.notes_, *_doubts(model, scores)],
         scores={LABELS[name]: row for name, row in scores.items()},
         diagnostics=list(_diagnostics(data, residuals, covariance)),
         maps=list(_maps(data, residuals, model)),
@@ -73,7 +71,7 @@ def _in_words(covariance: Covariance) -> Iterator[str]:
         yield "The pattern has two scales, a local one and a regional one."
 
 
-def _doubts(model: Any, scores: dict[str, dict[str, float]]) -> Iterator[str]:
+def _doubts(model: Any, scores: Scores) -> Iterator[str]:
     if hasattr(model, "morans_i_") and abs(model.morans_i_.after) > 0.1:
         yield "Correlation is left after whitening; try more neighbours or another covariance."
     if scores and not 0.8 <= (coverage := scores["spatial"]["coverage_90"]) <= 0.97:

@@ -42,7 +42,7 @@ def whiten_training(
     engine = choose_engine(scheduler, output)
     source = Source(table, reading, mentioned(roles.target, roles.coords, roles.features))
     seen = source.head if scheduler else source.read()
-    columns = Columns.choose(source, seen, roles, recorded, all_numeric=True)
+    columns = Columns.choose(source, seen, roles, recorded, usual_kinds=["number"])
     _require_no_intercept(source)
     retyped = source.retyped(columns.coords, output.format.is_text)
     training = Selection(
@@ -66,7 +66,8 @@ def whiten_training(
         checksum=checksum,
     )
     if template is None or template.unknowns():
-        print(fit := replace(engine.fit(recipe, template), feature_names=features))
+        fit = replace(engine.fit(recipe, template), feature_names=features)
+        print(engine.with_file_rows(str(fit)))
         template = fit.covariance
     recipe = replace(recipe, covariance=exact_text(template))
     output = output.at(columns.coords, columns.crs, columns.geographic)

@@ -1,0 +1,69 @@
+"""What a column of a file holds, as far as its cells and its name tell."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._inputs.dates import looks_like_date
+from .numbers import Numbers, is_text
+
+Kind = Literal["number", "date", "class", "identifier", "other"]
+
+MOST_CLASSES = 50  # legends of soil and land cover have up to about 45
+_FEWEST_NUMBERED = 10  # fewer measurements may be consecutive by chance
+_DENSEST_MEASURED = 0.9  # of the whole numbers in a range; measurements repeat long before that
+_ROW_LABEL = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as R and pandas write them
+_KEY = re.compile(r"(?i:(.*[\W_])?(f|g|u|o|object)?id)|.*[a-z]I[Dd]")
+
+
+def kind_of(name: str, column: Any, numbers: Numbers) -> Kind:
+    """Free text and empty columns are "other"."""
+    if _ROW_LABEL.fullmatch(name):
+        return "identifier"
+    if holds_dates(column, numbers):
+        return "date"
+    if numbers.is_numeric(column):
+        return "identifier" if _numbers_rows(name, column, numbers) else "number"
+    if not is_text(column):
+        return "other"
+    cells = numbers.present(column).drop_null()
+    distinct = pc.count_distinct(cells).as_py()
+    return "class" if 2 <= distinct <= min(MOST_CLASSES, len(cells) / 2) else "other"
+
+
+def holds_dates(column: Any, numbers: Numbers) -> bool:
+    if not is_text(column):
+        return is_date_type(column) and column.null_count < len(column)
+
+    def distinct(cells: Any) -> list[str]:
+        return list(pc.unique(numbers.present(cells).drop_null()).to_pylist())
+
+    if not all(map(looks_like_date, distinct(column[:100]))):  # settles most columns at once
+        return False
+    return bool(cells := distinct(column)) and all(map(looks_like_date, cells))
+
+
+def is_date_type(column: Any) -> bool:
+    return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
+
+
+def _numbers_rows(name: str, column: Any, numbers: Numbers) -> bool:
+    """Whole numbers that are named as a key and seldom repeat, or that count the rows."""
+    try:
+        if np.nansum(numbers.read(column[:100], name) % 1):  # settles most columns at once
+            return False
+        values = numbers.read(column, name)
+    except ValueError:  # such as 17a among the numbers of sites
+        return bool(_KEY.fullmatch(name))
+    values = values[~np.isnan(values)]
+    if not len(values) or (values % 1).any():
+        return False
+    if _KEY.fullmatch(name):
+        return len(np.unique(values)) > len(values) / 2
+    dense = _FEWEST_NUMBERED <= len(values) <= np.ptp(values) + 1 <= len(values) / _DENSEST_MEASURED
+    return bool(dense) and len(np.unique(values)) == len(values)
