@@ -17,6 +17,7 @@ from .contents import contents
 _TRUSTED = (
     "functools.partial",
     "numpy.dtype",
+    "sklearn.compose._column_transformer._RemainderColsList",  # a list, in scikit-learn 1.6
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.utils.validation.check_array",
