@@ -10,6 +10,7 @@
 #include "covariance/families.hpp"
 #include "covariance/table.hpp"
 #include "prediction/nearby.hpp"
+#include "prediction/surface.hpp"
 #include "search/copies.hpp"
 #include "search/neighbors.hpp"
 #include "statistics/forest.hpp"
@@ -228,6 +229,23 @@ void bind_kernels(py::module_& module) {
     Reals out({a.rows(), b.rows()});
     run(threads, [&](const Team& team) { covariance_matrix(a, b, kernel, matrix_out(out), team); });
     return out;
+  });
+
+  module.def("krige_surface", [](const Tree& tree, const Reals& noise, const Reals& columns,
+                                 const KernelArrays& kernel, Index size, bool globe,
+                                 const Reals& array, bool spread, int threads) {
+    const Sites targets = targets_of(array, tree);
+    const Training training{tree, optional_vector(noise, tree.size()), matrix(columns, tree.size()),
+                            kernel_of(kernel, tree.dimensions())};
+    require(training.columns.cols() > 0, "There are no columns.");
+    require(neighbor_count(size) >= 4, "A surface needs a neighbour in each quadrant.");
+    require(!globe || tree.dimensions() >= 3, "A globe has three coordinates.");
+    Reals kriged({targets.rows(), training.columns.cols()}), variance(spread ? targets.rows() : 0);
+    const bool factored = run(threads, [&](const Team& team) {
+      return krige_surface(training, size, globe,
+                           {targets, matrix_out(kriged), vector_out(variance)}, team);
+    });
+    return py::make_tuple(kriged, variance, factored);
   });
 
   module.def("conditionals", [](const Reals& sources, const std::optional<Reals>& targets,

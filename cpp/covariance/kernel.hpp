@@ -26,6 +26,9 @@ struct Component {
   const double* table;  // from `tabulate`; read by the formula "table" alone
 };
 
+// A pivot this small beside the variance is rounding error, whatever its sign.
+constexpr double negligible_pivot = 1e-14;
+
 struct Kernel {
   Dense<double> metric;               // (d, d): the distance between x and y is |metric (x - y)|
   std::vector<Component> components;  // one or two

@@ -68,7 +68,7 @@ class Averager {
     const double radius = (group.box.high - centre).max(centre - group.box.low).matrix().norm();
     if (radius > widest_group * reach_) return false;
     nearest_.find(centre.data(), 1.0, Everywhere{}, found_.data());
-    reach_ = std::sqrt(nearest_.squared(wanted_ - 1));
+    reach_ = std::sqrt(nearest_.found(wanted_ - 1).squared);
     const auto outer = [&](double distance) {
       return std::pow((distance + 2 * radius) * slack, 2);
     };
@@ -77,7 +77,7 @@ class Averager {
 
     squared_.resize(candidates_.size());
     for (Rank& rank : ranks_) {
-      const double distance = std::sqrt(nearest_.squared(std::min(rank.rank, wanted_ - 1)));
+      const double distance = std::sqrt(nearest_.found(std::min(rank.rank, wanted_ - 1)).squared);
       const double inner = std::max(distance / slack - 2 * radius, 0.0), limit = outer(distance);
       rank.inside.resize(candidates_.size());
       rank.doubtful.resize(candidates_.size());

@@ -35,8 +35,8 @@ class Nearest {
     }
   }
 
-  // The squared distance to the point that the last query wrote into `out[i]`.
-  double squared(Index i) const { return found_[i].squared; }
+  // The point that the last query wrote into `out[i]`.
+  const Found& found(Index i) const { return found_[i]; }
 
  private:
   static constexpr double unbounded = std::numeric_limits<double>::max();

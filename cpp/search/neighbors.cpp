@@ -5,6 +5,7 @@
 #include "search/copies.hpp"
 #include "search/nearest.hpp"
 #include "search/ordering.hpp"
+#include "search/regions.hpp"
 
 namespace geowhiten {
 namespace {
@@ -16,39 +17,6 @@ struct Earlier : Everywhere {
   Row rank;
 
   bool admits(Index position) const { return ranks[position] < rank; }
-};
-
-// One of the four quadrants around a point, in the plane of two axes.
-class Quadrant {
- public:
-  Quadrant(const Tree& tree, const double* point, const Row* plane, int which) {
-    for (int i = 0; i < 2; ++i) {
-      sides_[i] = {plane[i], tree.coordinates(plane[i]), point[plane[i]], (which >> i & 1) == 1};
-    }
-  }
-
-  bool touches(const double* low, const double* high) const {
-    const auto reaches = [&](const Side& side) {
-      return side.holds((side.above ? high : low)[side.axis]);
-    };
-    return reaches(sides_[0]) && reaches(sides_[1]);
-  }
-  bool admits(Index at) const {
-    const bool first = sides_[0].holds(sides_[0].values[at]);
-    const bool second = sides_[1].holds(sides_[1].values[at]);
-    return first & second;  // no branch
-  }
-
- private:
-  struct Side {
-    Index axis;
-    const double* values;
-    double edge;
-    bool above;
-
-    bool holds(double value) const { return (value > edge) == above; }
-  };
-  Side sides_[2];
 };
 
 // Takes a quarter of the neighbours from each quadrant, and makes up any shortfall from the

@@ -42,6 +42,9 @@ class Tree {
     for (Index axis = 0; axis < dimensions_; ++axis) point[axis] = coordinates(axis)[position];
   }
 
+  // The low corner of the box around all points, and then the high one.
+  const double* corners() const { return boxes_.data(); }
+
   // The first position of a leaf near `point`.
   Row locate(const double* point) const;
 
@@ -55,12 +58,13 @@ class Tree {
     descend<D>(0, point, bound, scan, region);
   }
 
-  // Lists the points within sqrt(bound) of `point` by position, or gives up and returns false once
-  // there are more than `most`.
-  template <int D>
-  bool within(const double* point, double bound, Index most, std::vector<Found>& found) const {
+  // Lists the region's points within sqrt(bound) of `point` by position, or gives up and returns
+  // false once there are more than `most`.
+  template <int D, class Region = Everywhere>
+  bool within(const double* point, double bound, Index most, std::vector<Found>& found,
+              const Region& region = {}) const {
     found.clear();
-    return collect<D>(0, point, bound, most, found);
+    return collect<D>(0, point, bound, most, found, region);
   }
 
   // The values of one coordinate, by position.
@@ -91,12 +95,17 @@ class Tree {
     return total;
   }
 
+  template <class Region>
+  bool touches(const Region& region, Index node) const {
+    const double* low = boxes_.data() + 2 * dimensions_ * node;
+    return region.touches(low, low + dimensions_);
+  }
+
   template <int D, class Scan, class Region>
   void descend(Index node, const double* point, const double& bound, Scan& scan,
                const Region& region) const {
     const auto gap_to = [&](Index child) {
-      const double* low = boxes_.data() + 2 * dimensions_ * child;
-      if (!region.touches(low, low + dimensions_)) return std::numeric_limits<double>::infinity();
+      if (!touches(region, child)) return std::numeric_limits<double>::infinity();
       return squared_gap<D>(child, point);
     };
     while (nodes_[node].second) {
@@ -116,19 +125,19 @@ class Tree {
     scan_leaf<D>(node, point, scan);
   }
 
-  template <int D>
-  bool collect(Index node, const double* point, double bound, Index most,
-               std::vector<Found>& found) const {
-    if (squared_gap<D>(node, point) > bound) return true;
+  template <int D, class Region>
+  bool collect(Index node, const double* point, double bound, Index most, std::vector<Found>& found,
+               const Region& region) const {
+    if (squared_gap<D>(node, point) > bound || !touches(region, node)) return true;
     if (const Index second = nodes_[node].second) {
-      return collect<D>(node + 1, point, bound, most, found) &&
-             collect<D>(second, point, bound, most, found);
+      return collect<D>(node + 1, point, bound, most, found, region) &&
+             collect<D>(second, point, bound, most, found, region);
     }
     scan_leaf<D>(node, point, [&](Index begin, Index end, const double* squared) {
       Found near[leaf_size], *next = near;
       for (Index at = begin; at < end; ++at) {
         *next = {squared[at - begin], at};
-        next += squared[at - begin] <= bound;
+        next += (squared[at - begin] <= bound) & region.admits(at);
       }
       found.insert(found.end(), near, next);
     });

@@ -94,8 +94,7 @@ void Batch::solve(FirstFailure& failure) {
   }
   matrix.factor();
 
-  // A pivot this small is rounding error, whatever its sign.
-  const double negligible = 1e-14 * problem_.kernel.variance();
+  const double negligible = negligible_pivot * problem_.kernel.variance();
   Lane least = matrix.pivots[0];
   for (Index i = 1; i < sources; ++i) least = min(least, matrix.pivots[i]);
   for (Index lane = 0; lane < used; ++lane) {

@@ -30,6 +30,18 @@ def link_earlier(sites: Reals, wanted: Rows, m: int, threads: int, /) -> Rows: .
 def find_copies(sites: Reals, /) -> tuple[Rows, Rows]: ...
 def tabulate(family: str, shape: float, /) -> Reals: ...
 def covariance_matrix(a: Reals, b: Reals, kernel: _Kernel, threads: int, /) -> Reals: ...
+def krige_surface(
+    tree: Tree,
+    noise: Reals,
+    columns: Reals,
+    kernel: _Kernel,
+    size: int,
+    globe: bool,
+    targets: Reals,
+    spread: bool,
+    threads: int,
+    /,
+) -> tuple[Reals, Reals, bool]: ...
 def conditionals(
     sources: Reals,
     targets: Reals | None,

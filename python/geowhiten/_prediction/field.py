@@ -18,9 +18,10 @@ from .._inference.dense import cholesky
 from .._inference.observations import Observations
 from .._inference.trend import Trend
 from .._inputs.checks import NOTHING, Reals
-from .._vecchia.operator import Operator, Ordering
+from .._vecchia.operator import precision_product
 from .._vecchia.simulation import draw_field
 from .._vecchia.sources import Sources
+from .surface import MOST_COORDINATES, Surface
 
 CHUNK = 1 << 22  # the numbers that a chunk of targets may hold: weights, or covariances
 
@@ -91,11 +92,11 @@ class _Local:
         return operator.krige(prepared, threads), variance
 
     def precision(self, columns: Reals, threads: int) -> tuple[Reals, Reals]:
-        data, kernel = self.data, self.kernel
-        graph = Ordering.find(data.sites, kernel.metric, self.width, threads).graph
-        operator = Operator.solve(data.sites, graph, data.noise, kernel, threads)
-        product, diagonal = operator.precision(columns, threads)
-        return product / kernel.total, diagonal / kernel.total
+        data = self.data
+        return precision_product(data.sites, data.noise, self.kernel, self.width, columns, threads)
+
+
+_Solver = _Exact | _Local | Surface
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Field(Cached):
         self, targets: Reals, features: Reals, spread: bool, threads: int, latent: bool = False
     ) -> tuple[Reals, Reals]:
         """The mean and, if `spread`, the variance: of a new observation, or the `latent` field."""
-        solver, prepared = self._solver(threads)
+        solver, prepared = self._solver(threads, with_design=spread)
         mean, variance = np.empty(len(targets)), np.empty(len(targets) * spread)
         for rows in chunks(len(targets), max(solver.width, prepared.shape[1])):
             design = self.trend.basis.design(features[rows])
@@ -178,14 +179,18 @@ class Field(Cached):
     def _columns(self) -> Reals:
         return self.trend.design_and_residuals(self.data.features, self.data.y)
 
-    def _solver(self, threads: int) -> tuple[_Exact | _Local, Reals]:
+    def _solver(self, threads: int, with_design: bool = True) -> tuple[_Solver, Reals]:
         """The solver, and the design and residuals prepared for it."""
         if "_cache" not in vars(self):
-            solver = (
-                _Exact(self.data, self.kernel, threads)
-                if self.n_neighbors is None
-                else _Local(self.data, self.kernel, self.n_neighbors, self.balanced)
-            )
-            vars(self)["_cache"] = solver, solver.prepare(self._columns())
-        cache: tuple[_Exact | _Local, Reals] = vars(self)["_cache"]
-        return cache
+            solver = self._new_solver(threads)
+            prepared = solver.prepare(self._columns())
+            vars(self)["_cache"] = solver, prepared, prepared[:, -1:].copy()
+        solver, prepared, residuals = vars(self)["_cache"]
+        return solver, prepared if with_design else residuals
+
+    def _new_solver(self, threads: int) -> _Solver:
+        if self.n_neighbors is None:
+            return _Exact(self.data, self.kernel, threads)
+        if self.balanced and len(self.data.space.columns) <= MOST_COORDINATES:
+            return Surface(self.data, self.kernel, self.n_neighbors, threads)
+        return _Local(self.data, self.kernel, self.n_neighbors, self.balanced)
