@@ -13,7 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import geowhiten as gw
 import reference
@@ -165,6 +168,23 @@ def test_a_lazy_prediction_uses_the_model_as_it_was():
     expected, lazy = model.fit(X, table.z).predict(X), gw.dask.predict(model, spread(X))
     model.fit(X, table.a)
     assert_allclose(lazy.compute(), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_missing_text_reaches_the_model_as_missing(missing):
+    table = make_table("uniform", 300).reset_index(drop=True)
+    soil = np.array(["clay", "peat", missing], object)[table.name % 3]
+    soil[:60] = missing  # the whole of the first partition
+    X = table[["x", "y"]].assign(soil=pd.Series(soil, dtype=object))
+    y = table.z + 10 * X.soil.isna()
+    encoder = make_column_transformer((OneHotEncoder(), ["soil"]))
+    for model in (
+        gw.Kriging(covariance=COVARIANCE),
+        gw.SpatialRegressor(make_pipeline(encoder, Ridge()), covariance=COVARIANCE),
+    ):
+        found = gw.dask.predict(model.fit(X, y), spread(X)).compute()
+        assert_allclose(found, model.predict(X), rtol=1e-12)
+        assert abs(found - y).max() < 2
 
 
 def test_lists_dates_and_bytes_pass_through_unchanged(tmp_path):
