@@ -68,6 +68,12 @@ def test_a_day_that_may_be_a_month_is_named(cli, table):
     assert "day and the month" in cli(FIT, fails=True)
 
 
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_classes_that_may_be_one_are_named(cli, table):
+    table.assign(soil=["Clay", "clay", "sand"] * 40).to_csv("train.csv")
+    assert "('Clay', 'clay') count as two" in cli(f"{FIT} --learner kriging --features soil")
+
+
 def test_an_escaped_class_is_the_same_class(cli, table):
     level = np.where(table.index % 2, "-low", "+high")
     table.assign(level=level, z=table.z + 9 * (table.index % 2)).to_csv("train.csv", index=False)

@@ -180,14 +180,41 @@ def test_a_geopackages_key_is_kept(cli, table):
     assert_array_equal(pd.read_csv("out.csv").site_id, table.site_id)
 
 
+def test_a_geojson_file_from_a_careless_script_is_read(cli, table):
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [str(row.x), str(row.y)]},
+            "properties": {"z": row.z if row.Index else "n/a"},
+        }
+        for row in table.itertuples()
+    ]
+    Path("p.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    assert "1 of 120 rows lack" in cli(f"fit p.geojson {KRIGE}")
+    assert_array_equal(gw.load("m.gw").training_coords_, table[["x", "y"]][1:])
+    assert_array_equal(gw.load("m.gw").training_response_, table.z[1:])
+
+
+def test_a_shapefile_that_does_not_state_its_encoding_takes_the_option(cli, table):
+    write_points(
+        "p.shp", table.assign(town="Liège"), "EPSG:28992", fields=["town", "z"], encoding="cp1252"
+    )
+    Path("p.cpg").unlink()
+    cli(f"fit train.csv {KRIGE}")
+    assert "--encoding" in cli("predict m.gw p.shp -o out.csv", fails=True)
+    cli("predict m.gw p.shp --encoding cp1252 -o out.csv")
+    assert set(pd.read_csv("out.csv").town) == {"Liège"}
+
+
 def test_one_of_several_layers_is_named(cli, table):
     write_points("p.gpkg", table, "EPSG:28992", layer="all")
     write_points("p.gpkg", table[:30], "EPSG:28992", layer="some")
     assert "--layer" in cli(f"fit p.gpkg {KRIGE}", fails=True)
     assert "Rows: 30" in cli(f"fit p.gpkg --layer some {KRIGE}")
+    assert "would lose" in cli("predict m.gw train.csv -o p.gpkg", fails=True)
 
 
-@pytest.mark.filterwarnings("ignore:.*as a link")
+@pytest.mark.filterwarnings("ignore:.*link is not followed")
 def test_a_reference_system_given_as_a_link_is_not_fetched(cli, table):
     requests = []
 

@@ -32,6 +32,15 @@ def test_points_that_may_group_thousands_need_the_decimal_mark(write, delimiter,
     assert_array_equal(last_column(path, decimal="."), [904, 1.316] * 5)
 
 
+def test_a_typeset_minus_is_a_minus(write):
+    assert_array_equal(last_column(write(["\N{MINUS SIGN}1.5", "2"])), [-1.5, 2])
+
+
+def test_a_blank_line_in_a_single_column_is_a_missing_value(tmp_path):
+    (path := tmp_path / "t.csv").write_text("prediction\n1\n\n3\n")
+    assert_array_equal(last_column(path), [1, np.nan, 3])
+
+
 def test_three_decimals_throughout_are_decimals(write):
     assert_array_equal(last_column(write(["1.316", "12.500", "5"], ",")), [1.316, 12.5, 5])
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +36,16 @@ def kind_of(name: str, column: Any, numbers: Numbers) -> Kind:
     cells = numbers.present(column).drop_null()
     distinct = pc.count_distinct(cells).as_py()
     return "class" if 2 <= distinct <= min(MOST_CLASSES, len(cells) / 2) else "other"
+
+
+def near_twins(classes: Iterable[str]) -> tuple[str, str] | None:
+    """Two that differ in case, spaces, a final point or Unicode form alone: perhaps a slip."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        key = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if seen.setdefault(key, name) != name:
+            return seen[key], name
+    return None
 
 
 def holds_dates(column: Any, numbers: Numbers) -> bool:

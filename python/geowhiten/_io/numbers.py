@@ -159,7 +159,7 @@ class Numbers:
                     f"where {self.decimal!r} may group thousands or mark decimals; name the "
                     "decimal mark with --decimal."
                 )
-        plain = text
+        plain = text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
         if self.grouped:
             bare = pc.replace_substring_regex(text, f"[^-+0-9{self.decimal}]", "")
             plain = pc.if_else(_matches(text, _GROUPED, self.decimal), bare, text)

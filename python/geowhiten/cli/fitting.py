@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from .._covariance.families import Exponential
 from .._inputs.columns import describe_column
 from .._inputs.dates import as_timestamps
 from .._io.files import check_outputs, replacing
-from .._io.kinds import holds_dates
+from .._io.kinds import holds_dates, near_twins
 from .._io.reading import Reading
 from .._io.source import Source
 from .._models.kriging import Kriging
@@ -126,6 +127,8 @@ def _frame(source: Source, rows: Any, kinds: dict[int, str], modelling: Modellin
     for name, kind in named.items():
         if kind == "class":
             X[name] = X[name].astype("category")
+            if twins := near_twins(X[name].cat.categories):
+                warnings.warn(f"In column {name!r}, {twins} count as two classes.", stacklevel=2)
         elif kind == "date" and modelling.learner != "boosting":  # scikit-learn parses no text
             X[name] = as_timestamps(describe_column(name, X[name]).read(X[name]))
     return X

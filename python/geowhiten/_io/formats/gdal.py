@@ -20,23 +20,33 @@ _OWN_KEYS = ("", "fid", "ogc_fid")  # row numbers that GDAL made up
 
 
 def read(path: Path, reading: Reading, needed: Sequence[str]) -> Iterator[Any]:
-    with path.open("rb") as file:
-        if not file.read(16).startswith(_SIGNATURES[path.suffix.lower()]):
-            raise ValueError(f"{path} is damaged, or is not the {path.suffix} file that it seems.")
+    if not _has_signature(path):
+        raise ValueError(f"{path} is damaged, or is not the {path.suffix} file that it seems.")
     layer = _choose_layer(path, reading.sheet)
     info = _pyogrio().read_info(path, layer=layer)
     crs = info["crs"]
     if crs and as_crs(crs).name.lower().startswith("undefined"):  # a GeoPackage's "none"
         crs = None
     keyed = info["fid_column"].lower() not in _OWN_KEYS
-    yield from read_layer(path, crs, layer=layer, return_fids=keyed)
+    # A Shapefile may not say how its text is encoded.
+    told = path.suffix.lower() == ".shp" and reading.encoding != Reading.encoding
+    encoding = reading.encoding if told else None
+    yield from read_layer(path, crs, layer=layer, return_fids=keyed, encoding=encoding)
 
 
 def read_layer(source: Path | bytes, crs: str | None, **options: Any) -> Iterator[Any]:
     with _pyogrio().open_arrow(source, use_pyarrow=True, **options) as (info, reader):
         empty = pa.RecordBatch.from_pylist([], reader.schema)
         for batch in itertools.chain([next(reader, empty)], reader):
-            table = pa.table(batch.columns, batch.schema.names)  # without GDAL's metadata
+            # Without GDAL's metadata, and with plain text where it has JSON for mixed types.
+            columns = [getattr(column, "storage", column) for column in batch.columns]
+            table = pa.table(columns, batch.schema.names)
+            try:
+                table.validate(full=True)  # GDAL passes on text whose encoding it does not know
+            except pa.ArrowInvalid:
+                raise ValueError(
+                    "The file's text is not UTF-8; set --encoding, such as cp1252."
+                ) from None
             if info["geometry_type"]:
                 table = table.rename_columns(
                     [
@@ -80,6 +90,18 @@ def write(batches: Iterator[Any], path: Path) -> None:
     info = _pyogrio().read_info(path, force_feature_count=True)
     if info["features"] != rows or not info["capabilities"]["fast_spatial_filter"]:
         raise OSError(f"Could not write all of {path.name}; is the disk full?")
+
+
+def require_one_layer(path: Path) -> None:
+    if _has_signature(path) and len(layers := _pyogrio().list_layers(path)) > 1:
+        raise ValueError(
+            f"Writing {path} would lose its layers {list(layers[:, 0])}; choose another name."
+        )
+
+
+def _has_signature(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16).startswith(_SIGNATURES[path.suffix.lower()])
 
 
 def _choose_layer(path: Path, given: str | None) -> str:

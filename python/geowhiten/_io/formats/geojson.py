@@ -20,7 +20,7 @@ def read(path: Path, reading: Reading, needed: Sequence[str]) -> Iterator[Any]:
         features = list(map(_bare_feature, features))
     except UnicodeError:
         raise ValueError(f"{path} is not {reading.encoding} text; set --encoding.") from None
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     except (LookupError, TypeError, AttributeError):
         raise ValueError(f"{path} is JSON, but not a GeoJSON collection of features.") from None
@@ -39,7 +39,12 @@ def _bare_shape(shape: dict[str, Any] | None) -> dict[str, Any] | None:
         return None
     if "geometries" in shape:
         return {"type": shape["type"], "geometries": list(map(_bare_shape, shape["geometries"]))}
-    return {"type": shape["type"], "coordinates": shape["coordinates"]}
+    coordinates = shape["coordinates"]
+    if shape["type"] == "Point":  # scripts that convert CSV leave them as text, which GDAL drops
+        coordinates = [
+            float(each) if isinstance(each, str) and each else each for each in coordinates
+        ]
+    return {"type": shape["type"], "coordinates": coordinates}
 
 
 def _crs(member: dict[str, Any] | None, path: Path) -> str | None:
@@ -49,7 +54,7 @@ def _crs(member: dict[str, Any] | None, path: Path) -> str | None:
     if name := details.get("name") or details.get("code") or details.get("urn"):
         return "EPSG:4326" if str(name).endswith("CRS84") else str(name)
     warnings.warn(
-        f"{path} gives its reference system as a link, which is not followed; --crs names it.",
+        f"{path} does not name its reference system, and a link is not followed; set --crs.",
         stacklevel=2,
     )
     return None

@@ -116,8 +116,9 @@ def _irregular(block: str, file: TextIO, layout: Layout, above: int) -> tuple[li
     reader = layout.split(feed())
     while start < count:
         try:
-            cells = next(reader)
-            if len(cells) > 1 or lines[start].strip():
+            cells = next(reader) or [""]
+            # In a file of one column, a blank line is a missing value.
+            if len(cells) > 1 or lines[start].strip() or len(layout.names) == 1:
                 rows.append(_whole_row(cells, lines[start : reader.line_num], layout))
         except csv.Error as error:
             cause = str(error) if isinstance(error, _BadRow) else _STRAY_QUOTE
