@@ -117,6 +117,8 @@ def test_a_warning_is_printed_once_with_the_files_row_numbers(cli, table, monkey
 
     def warning(model, X):
         warnings.warn(f"{len(X)} rows are odd, such as rows 0, 1 and 2.", stacklevel=1)
+        for name in ("band1", "band2"):
+            warnings.warn(f"Column {name!r} is odd, first in row 0.", stacklevel=1)
         return predict(model, X)
 
     monkeypatch.setattr(gw.Kriging, "predict_distribution", warning)
@@ -126,6 +128,6 @@ def test_a_warning_is_printed_once_with_the_files_row_numbers(cli, table, monkey
     )
     monkeypatch.setattr("geowhiten._io.source.BATCH_ROWS", 50)
     said = cli("predict m.gw new.csv -o o.csv")
-    assert said.count("Warning") == 1
+    assert [said.count(words) for words in ("Warning", "band1", "band2")] == [3, 1, 1]
     assert "Among rows 1 to 50: 49 rows are odd" in said
     assert "more such rows up to row 120" in said

@@ -80,7 +80,8 @@ def warnings_once() -> Iterator[None]:
         text, rows, span = str(message), _file_rows.get(), None
         if rows is not None and len(rows):
             text, span = renumbered(text, rows), (rows[0] + 1, rows[-1] + 1)
-        wording = re.sub(r"\d[\d,.]*|\band\b|s\b|\W", "", text)
+        # Names stay whole, since 'band1' and 'band2' are two columns.
+        wording = re.sub(r"('[^']*')|\d|\band\b|s\b|\W", r"\1", text)
         alike.setdefault(wording, []).append((text, span))
 
     with warnings.catch_warnings():
