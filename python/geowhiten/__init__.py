@@ -24,6 +24,7 @@ _HOMES = {
     "fit_covariance": "_inference.fitting",
     "load": "_storage",
     "morans_i": "_diagnostics.moran",
+    "sample_rasters": "_io.rasters",
     "save": "_storage",
     "simulate": "_vecchia.simulation",
     "variogram": "_diagnostics.variogram",
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from ._inference.fitting import CovarianceFit as CovarianceFit
     from ._inference.fitting import fit_covariance as fit_covariance
     from ._inputs.warnings import ExtrapolationWarning as ExtrapolationWarning
+    from ._io.rasters import sample_rasters as sample_rasters
     from ._models.kriging import Kriging as Kriging
     from ._models.regressor import SpatialRegressor as SpatialRegressor
     from ._storage import load as load

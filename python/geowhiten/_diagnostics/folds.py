@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from .._geometry.coordinates import Coords, find_coords, read_sites
+from .._geometry.points import as_training_points
 from .._geometry.space import Geographic
 from .._inputs.checks import Indices, Reals, Table, as_count, as_number, as_positive
 from .._inputs.estimators import as_table
@@ -72,7 +73,7 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
         self, X: Table, y: Table = None, groups: Table = None
     ) -> Iterator[tuple[Indices, Indices]]:
         """Yield the row numbers to train on and to test on. `y` and `groups` are not used."""
-        table = as_table(X)
+        table = as_table(as_training_points(X, self.coords)[0])
         space, sites = read_sites(table, find_coords(self.coords, table), self.geographic)
         sites = np.ascontiguousarray(sites[:, : 2 + space.geographic])
         buffer, folds = as_number(self.buffer, "buffer", 0), self._deal(self._blocks(sites))

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from .._inputs.checks import Reals, Table, column_names
 from .._inputs.frames import labels, numbers
+from .points import GEOMETRY
 from .space import Geographic, Space, find_usual_pair
 
 Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
@@ -18,6 +19,8 @@ def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[i
     names, count = column_names(table), table.shape[1]
     if not (isinstance(coords, str) and coords == "auto"):
         chosen = [coords] if isinstance(coords, str | Integral) else list(coords)
+        if GEOMETRY in chosen and GEOMETRY not in (names or ()):
+            chosen = [*find_usual_pair(names), *(each for each in chosen if each != GEOMETRY)]
         positions = [_position(column, names, count) for column in chosen]
         if not positions or len(set(positions)) < len(positions):
             raise ValueError(f"coords must name one or more different columns, not {coords!r}.")

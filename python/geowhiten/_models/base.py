@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._geometry.coordinates import Coords
+from .._geometry.crs import require_units
+from .._geometry.grid import Resolution
+from .._geometry.points import as_new_points, as_training_points, has_geometry
 from .._geometry.space import Geographic, Space
 from .._inputs.checks import Reals, Table
 from .._inputs.columns import Column
 from .._inputs.estimators import as_new_table, as_training_table
 from .._inputs.threads import count_threads
-from .._prediction.maps import predict_on_grid
+from .._prediction.maps import Legend
 from .._prediction.predictive import Predictive
 from .layout import Inputs, Layout
+from .mapping import Map, Request, plan_map
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -40,6 +45,7 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
     training_coords_, training_response_ : ndarray of shape (n, d) and (n,)
     """
 
+    coords: Coords
     geographic: Geographic
     n_jobs: int | None
     _layout: Layout
@@ -71,48 +77,74 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
 
     def predict_grid(
         self,
-        resolution: float | Sequence[float],
+        resolution: Resolution | None = None,
         *,
         bounds: Sequence[float] | None = None,
         max_distance: float | None = None,
         crs: object = None,
+        features: Any = None,
+        at: Mapping[Any, Any] | None = None,
+        mask: Any = None,
     ) -> Dataset:
-        """A north-up map with the variables "mean" and "std", at the centres of its cells.
+        """A north-up map of the predictions at the centres of its cells.
+
+        Its variables are "mean" and "std"; a classifier's are "class" and "probability".
 
         Parameters
         ----------
-        resolution : float or (float, float)
-            The cells' width and height, in the units of the coordinates.
+        resolution : float or (float, float), optional
+            The cells' width and height. Without it, the finest of the `features` gives the grid.
         bounds : (west, south, east, north), optional
-            The outer edges; by default those of the data. Cells start at the north-west corner.
+            The outer edges; cells start at the north-west corner. With a `resolution`, the default
+            is those of the mask, or else of the features, or else of the data.
         max_distance : float, optional
             Cells farther than this from every row are NaN. Kilometres for longitude and latitude.
         crs : str, optional
-            Recorded in the attribute "crs". The default is `crs_`.
+            The map's reference system, whose units `resolution` and `bounds` have. The default is
+            that of the raster that gives the grid, or else `crs_`. If the model has none, this
+            also says what its coordinates are.
+        features : path, xarray Dataset, or a list or dict of those, optional
+            Rasters with a band, or a file's stem, named for each column of X but the coordinates.
+            A cell is NaN where one of them has no data.
+        at : dict, optional
+            One value for each column that no raster gives, such as {"date": "2005-06-01"}.
+        mask : GeoDataFrame, path or shapely polygons, optional
+            Cells whose centres lie outside are NaN.
         """
+        options = bounds, max_distance, crs, features, at, mask
+        return self._plan(Request(resolution, *options)).to_dataset()
+
+    def plan_grid(self, resolution: Resolution | None = None, **options: Any) -> Map:
+        """The map of `predict_grid`, with the same arguments, before anything is computed.
+
+        Its `write(path)` streams it to a Cloud Optimized GeoTIFF, in memory that does not grow with
+        the map. Its `adding(quantiles=[0.9], above=[500])` has more layers.
+        """
+        return self._plan(Request(resolution, **options))
+
+    def _plan(self, request: Request) -> Map:
         check_is_fitted(self)
-        layout = self._layout
-        if layout.features:
-            raise ValueError("A grid has no values for the trend's columns; use predict instead.")
+        model = self._layout, self.crs_, self.training_coords_
+        return plan_map(request, *model, self._legend(), self._for_map, self._threads)
 
-        def predict(coords: Reals) -> Any:
-            return self._map_layers(layout.read(coords[:, np.argsort(layout.coords)]))
+    def _legend(self) -> Legend:
+        raise NotImplementedError
 
-        extent = resolution, bounds, max_distance, self.crs_ if crs is None else crs
-        return predict_on_grid(predict, layout.space, self.training_coords_, *extent, self._threads)
-
-    def _map_layers(self, inputs: Inputs) -> tuple[Reals, ...]:
-        """What a map shows of these rows."""
+    def _for_map(self, inputs: Inputs) -> Any:
+        """What the legend reads a map's layers from."""
         raise NotImplementedError
 
     def _begin_fit(self, X: Table) -> Table:
         self.__dict__.pop("_layout", None)
-        return as_training_table(X)
+        table, crs = as_training_points(X, self.coords)
+        if self.geographic != "auto":
+            require_units(crs, self.geographic)
+        self.crs_: str | None = crs
+        return as_training_table(table)
 
     def _end_fit(self, layout: Layout, inputs: Inputs, y: Reals, notes: list[str]) -> None:
         self.training_coords_: Reals = inputs.encoded.take(layout.coords, axis=1)
         self.training_response_ = y
-        self.crs_: str | None = None
         self.missing_: list[str] = []
         self.notes_ = notes
         self._layout = layout
@@ -120,6 +152,9 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
     def _read(self, X: Table) -> Inputs:
         if "_layout" not in vars(self):  # the check itself is slower than one prediction
             check_is_fitted(self)
+        if has_geometry(X):
+            names = [column.name for column in self.columns_]
+            X = as_new_points(X, names, self.coords_, self.space_, self.crs_)
         return self._layout.read(as_new_table(self, X))
 
     @property
@@ -163,6 +198,8 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         """Without `spread`, only its mean will be asked for."""
         raise NotImplementedError
 
-    def _map_layers(self, inputs: Inputs) -> tuple[Reals, ...]:
-        found = self._distribution(inputs, spread=True, latent=False)
-        return found.mean(), found.std()
+    def _legend(self) -> Legend:
+        return Legend()
+
+    def _for_map(self, inputs: Inputs) -> Predictive:
+        return self._distribution(inputs, spread=True, latent=False)

@@ -1,90 +1,98 @@
-"""Regular grids of targets."""
+"""What a map shows, and its form as an xarray Dataset that follows the CF conventions."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._geometry.space import Space, map_coordinates
-from .._inputs import limits
-from .._inputs.checks import Reals, as_number, as_positive
-from .._inputs.extras import needs
-from .._vecchia.sources import nearest_distance
-from .field import chunks
+from .._geometry.crs import as_crs
+from .._geometry.grid import Grid
+from .._inputs.checks import Reals
 
 if TYPE_CHECKING:
     from xarray import Dataset
 
+GRID_MAPPING = "spatial_ref"  # the coordinate that holds the reference system, as in rioxarray
 
-def predict_on_grid(
-    predict: Callable[[Reals], tuple[Reals, Reals]],
-    space: Space,
-    coords: Reals,
-    resolution: float | Sequence[float],
-    bounds: Sequence[float] | None,
-    max_distance: float | None,
-    crs: object,
-    threads: int,
-) -> Dataset:
-    """A north-up map of `predict(coords)`, which gives a mean and a standard deviation.
 
-    `coords` are the training coordinates, in the user's column order as `predict` takes them.
-    """
-    with needs("grid"):
-        import xarray
+@dataclass(frozen=True)
+class Legend:
+    """The layers of a map of numbers."""
 
-    if coords.shape[1] != 2:
-        raise ValueError(f"A grid needs two coordinates, but the model has {coords.shape[1]}.")
-    east, north, steps = _cell_centres(map_coordinates(space, coords), resolution, bounds)
-    distance = None if max_distance is None else nearest_distance(space.embed(coords), threads)
-    reach = math.inf if max_distance is None else as_number(max_distance, "max_distance", 0)
+    quantiles: Sequence[float] = ()
+    thresholds: Sequence[float] = ()
 
-    maps = np.full((2, len(north) * len(east)), np.nan)
-    for part in chunks(maps.shape[1], 32):
-        cells = np.arange(*part.indices(maps.shape[1]))
-        points = np.column_stack([east[cells % len(east)], north[cells // len(east)]])
-        # The last row of a global grid may overhang the pole.
-        near = ~(
-            space.geographic & (np.abs(np.abs(points[:, 1]) - 90 - steps[1] / 2) < steps[1] / 2)
-        )
-        points, cells = points[near][:, space.columns], cells[near]
-        if distance is not None:
-            near = distance(space.embed(points)) <= reach
-            points, cells = points[near], cells[near]
-        if len(cells):
-            maps[:, cells] = predict(points)
+    @property
+    def names(self) -> list[str]:
+        quantiles = [f"quantile_{level:.15g}" for level in self.quantiles]
+        return ["mean", "std", *quantiles, *(f"above_{limit:.15g}" for limit in self.thresholds)]
 
-    x, y = space.map_names()
-    crs = "EPSG:4326" if crs is None and space.geographic else crs
-    mean, std = maps.reshape(2, len(north), len(east))
-    return xarray.Dataset(
-        {"mean": ((y, x), mean), "std": ((y, x), std)},
-        coords={y: north, x: east},
-        attrs={"resolution": steps} | ({} if crs is None else {"crs": str(crs)}),
+    def layers(self, predicted: Any) -> Sequence[Reals]:
+        """From a predictive distribution."""
+        quantiles = predicted.quantiles(self.quantiles).T if self.quantiles else ()
+        chances = map(predicted.exceedance, self.thresholds)
+        return [predicted.mean(), predicted.std(), *quantiles, *chances]
+
+    def codes(self) -> dict[str, str]:
+        """What the values of the first layer mean, if they stand for something else."""
+        return {}
+
+    def variables(self, values: Reals, dims: tuple[str, str]) -> dict[str, Any]:
+        return {name: (dims, layer) for name, layer in zip(self.names, values, strict=True)}
+
+
+@dataclass(frozen=True)
+class ClassLegend(Legend):
+    """The likeliest class, and each one's probability. Text is coded by its place in `classes`."""
+
+    classes: np.ndarray[Any, Any] = field(kw_only=True)
+
+    @property
+    def names(self) -> list[str]:
+        return ["class", *(f"probability_{label}" for label in self.classes)]
+
+    def layers(self, predicted: Any) -> Sequence[Reals]:
+        """From probabilities of shape (cells, classes)."""
+        return [self._values[predicted.argmax(axis=1)], *predicted.T]
+
+    def codes(self) -> dict[str, str]:
+        pairs = zip(self._values, self.classes, strict=True)
+        return {f"class_{value:.15g}": str(label) for value, label in pairs}
+
+    def variables(self, values: Reals, dims: tuple[str, str]) -> dict[str, Any]:
+        meanings = " ".join("_".join(str(label).split()) for label in self.classes)
+        return {
+            "class": (dims, values[0], {"flag_values": self._values, "flag_meanings": meanings}),
+            "probability": (("label", *dims), values[1:]),
+            "label": ("label", self.classes),
+        }
+
+    @property
+    def _values(self) -> Reals:
+        numeric = self.classes.dtype.kind in "biuf"
+        return (self.classes if numeric else np.arange(len(self.classes))).astype(float)
+
+
+def as_dataset(values: Reals, legend: Legend, grid: Grid, axes: Sequence[str]) -> Dataset:
+    """From values (layers, rows, columns), and the names of the axes to the east and north."""
+    import xarray
+
+    (x, y), (east, north) = axes, grid.axes()
+    described: dict[str, dict[str, str]] = {"X": {"axis": "X"}, "Y": {"axis": "Y"}}
+    dataset = xarray.Dataset(
+        legend.variables(values, (y, x)), attrs={"resolution": list(grid.steps)}
     )
-
-
-def _cell_centres(
-    coords: Reals, resolution: float | Sequence[float], bounds: Sequence[float] | None
-) -> tuple[Reals, Reals, list[float]]:
-    steps = [as_positive(step, "resolution") for step in np.ravel(resolution)]
-    edges = [*coords.min(axis=0), *coords.max(axis=0)] if bounds is None else list(bounds)
-    if len(steps) not in (1, 2) or len(edges) != 4:
-        raise ValueError(
-            "resolution is one number or two, and bounds is (west, south, east, north)."
-        )
-    steps = [steps[0], steps[-1]]
-    west, south, east, north = (as_number(edge, "bounds") for edge in edges)
-    if east < west or north < south:
-        raise ValueError(f"bounds must be (west, south, east, north), not {bounds}.")
-    sizes = np.ceil(np.array([east - west, north - south]) / steps - 1e-6).clip(1, 1e100)
-    if sizes.prod() > limits.GRID_CELLS:
-        raise ValueError(
-            f"The grid would have {sizes.prod():.3g} cells, past the limit of "
-            f"{limits.GRID_CELLS:,}. The resolution is in the units of the coordinates."
-        )
-    columns, rows = (np.arange(size) + 0.5 for size in sizes)
-    return west + steps[0] * columns, north - steps[1] * rows, steps
+    if grid.crs:
+        crs, (width, _, west, _, height, top) = as_crs(grid.crs), grid.affine
+        described |= {axis["axis"]: axis for axis in crs.cs_to_cf() if "axis" in axis}
+        transform = " ".join(str(float(each)) for each in (west, width, 0, top, 0, height))
+        dataset.coords[GRID_MAPPING] = (), 0, crs.to_cf() | {"GeoTransform": transform}
+        dataset.attrs["crs"] = grid.crs
+        for variable in dataset.data_vars.values():
+            variable.attrs["grid_mapping"] = GRID_MAPPING
+    for variable in dataset.data_vars.values():
+        variable.encoding["_FillValue"] = np.nan
+    return dataset.assign_coords({y: (y, north, described["Y"]), x: (x, east, described["X"])})

@@ -1,0 +1,91 @@
+"""Reading rasters at points."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import rioxarray
+import xarray
+from numpy.testing import assert_allclose, assert_array_equal
+
+import geowhiten as gw
+from rasters import write_raster
+
+WEST, NORTH = 180_000, 331_000
+
+
+@pytest.fixture
+def points(coords):
+    east, north = (coords * [1_000, -1_000] + [WEST, NORTH]).T
+    return gpd.GeoDataFrame(geometry=gpd.points_from_xy(east, north), crs=28992)
+
+
+def sampled_by_rasterio(path, points):
+    with rasterio.open(path) as raster:
+        places = points.to_crs(raster.crs).get_coordinates().to_numpy()
+        return np.ma.array(list(raster.sample(places, masked=True))).astype(float).filled(np.nan)
+
+
+@pytest.mark.parametrize("rotation", [0, 20])
+def test_points_get_the_cells_that_rasterio_finds(points, rng, tmp_path, rotation):
+    shift = rasterio.Affine(0.5, 0, WEST, 0, -0.5, NORTH) @ rasterio.Affine.rotation(rotation)
+    bands = dict(zip("ab", rng.integers(100, size=(2, 1_500, 1_100), dtype="uint8"), strict=True))
+    path = write_raster(tmp_path / "r.tif", bands, 0, 0, 1, transform=shift, nodata=0)
+    expected = sampled_by_rasterio(path, points)
+    assert 10 < np.isnan(expected[:, 0]).sum() < 110
+    assert_array_equal(gw.sample_rasters(points, path)[["a", "b"]], expected)
+
+
+@pytest.mark.parametrize(
+    "opened",
+    [
+        lambda path: path,
+        lambda path: {"rain": path},
+        lambda path: rioxarray.open_rasterio(path).load().rename("rain"),
+        lambda path: rioxarray.open_rasterio(path, mask_and_scale=True).to_dataset(name="rain"),
+        lambda path: rioxarray.open_rasterio(path).rename("rain").sortby("y").transpose(),
+    ],
+)
+def test_no_data_scale_offset_and_another_system_are_honoured(points, rng, tmp_path, opened):
+    stored = rng.integers(-1, 5, size=(40, 60), dtype="int16")
+    profile = {"crs": "EPSG:4326", "nodata": -1, "scale": 0.5, "offset": 10}
+    path = write_raster(tmp_path / "rain.tif", stored, 5.73, 50.98, 0.001, **profile)
+    found = gw.sample_rasters(points, opened(path))
+    assert found.crs == points.crs
+    assert 0 < found.rain.isna().sum() < 60
+    assert_allclose(found.rain, sampled_by_rasterio(path, points)[:, 0] * 0.5 + 10)
+
+
+def test_longitudes_from_0_to_360_meet_those_from_minus_180():
+    lon = np.arange(0.5, 360)
+    world = xarray.DataArray(np.tile(lon, (2, 1)), {"lat": [-1, 1], "lon": lon}, name="east")
+    found = gw.sample_rasters(pd.DataFrame({"lon": [-0.2, 10.2, -179.9], "lat": 0.3}), world)
+    assert (found.east.tolist(), found.crs) == ([359.5, 10.5, 180.5], "EPSG:4326")
+
+
+def test_bands_that_share_a_name_are_named_for_their_files(points, tmp_path):
+    paths = [
+        write_raster(tmp_path / f"{stem}.tif", {"layer": np.full((1, 1), value)}, WEST, NORTH, 1e3)
+        for stem, value in [("rain", 1.0), ("slope", 2.0)]
+    ]
+    found = gw.sample_rasters(points.get_coordinates(), paths)
+    assert found.iloc[0].drop(["x", "y", "geometry"]).to_dict() == {"rain": 1, "slope": 2}
+    assert found.crs == "EPSG:28992"
+    with pytest.warns(UserWarning, match="replace the columns"):
+        gw.sample_rasters(found, paths)
+
+
+def test_bad_rasters_are_named(points, tmp_path):
+    far = write_raster(tmp_path / "far.tif", np.ones((2, 2)), 0, 100, 10)
+    uneven = xarray.DataArray(np.ones((2, 3)), {"y": [0, 1], "x": [0, 1, 5]}, name="a")
+    for rasters, message in [
+        (far, r"'far' of .* no value at any of the points. It spans \(0, 80, 20, 100\)"),
+        ([far, far], "Several bands are named 'far'"),
+        (uneven, "evenly spaced"),
+        ([], "no bands"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            gw.sample_rasters(points, rasters)
+    with pytest.raises(OSError, match=r"absent\.tif"):
+        gw.sample_rasters(points, tmp_path / "absent.tif")
