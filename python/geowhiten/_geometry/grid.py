@@ -112,6 +112,14 @@ def as_bounds(bounds: Sequence[float], geographic: bool) -> Bounds:
     raise ValueError(f"bounds must be (west, south, east, north), not {bounds}.")
 
 
+def require_size(grid: Grid, limit: int, advice: str = "") -> None:
+    if grid.size > limit:
+        raise ValueError(
+            f"The grid would have {float(grid.size):.3g} cells, past the limit of {limit:,}. "
+            f"The resolution is in the units of the coordinates. {advice}".strip()
+        )
+
+
 def bounds_of(east: Reals, north: Reals) -> Bounds:
     return float(east.min()), float(north.min()), float(east.max()), float(north.max())
 

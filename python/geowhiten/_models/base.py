@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -17,11 +17,14 @@ from .._geometry.space import Geographic, Space
 from .._inputs.checks import Reals, Table
 from .._inputs.columns import Column
 from .._inputs.estimators import as_new_table, as_training_table
+from .._inputs.seeds import RandomState, as_generator
 from .._inputs.threads import count_threads
+from .._prediction.areas import BlockKriging
 from .._prediction.maps import Legend
 from .._prediction.predictive import Predictive
 from .layout import Inputs, Layout
 from .mapping import Map, Request, plan_map
+from .places import Places
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -48,6 +51,7 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
     coords: Coords
     geographic: Geographic
     n_jobs: int | None
+    random_state: RandomState
     _layout: Layout
 
     @property
@@ -189,6 +193,53 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
     def predict_exceedance(self, X: Table, threshold: Table, *, latent: bool = False) -> Reals:
         """(t,) The chance that a new observation lies above `threshold`."""
         return self.predict_distribution(X, latent=latent).exceedance(threshold)
+
+    def predict_areas(
+        self,
+        areas: Any,
+        resolution: Resolution | None = None,
+        *,
+        features: Any = None,
+        at: Mapping[Any, Any] | None = None,
+        statistic: Literal["mean", "total"] = "mean",
+        level: float = 0.95,
+    ) -> Any:
+        """A DataFrame with the "mean", "std", "lower" and "upper" of each area's true value.
+
+        The uncertainty is that of all its cells together (block kriging), without the nugget.
+
+        Parameters
+        ----------
+        areas : GeoDataFrame, GeoSeries, path or list of shapely polygons
+        resolution : float or (float, float), optional
+            The cells into which an area is cut, from its north-west corner. By default it gets the
+            rasters' cells, and at least a thousand.
+        features, at
+            As for `predict_grid`. What lacks a feature is left out of an area, with a warning.
+        statistic : {"mean", "total"}
+            A total is the mean times the area: in the coordinates' units, or in square kilometres
+            on the sphere for longitude and latitude.
+        level : float
+            The probability between "lower" and "upper".
+        """
+        from .._geometry.polygons import Polygons  # these need the extra "geo"
+        from .areas import AreaModel
+
+        check_is_fitted(self)
+        polygons, generator = Polygons.of(areas, "areas"), as_generator(self.random_state)
+        places = Places.of(
+            self._layout, self.crs_, self.training_coords_, features, at, polygons.crs
+        )
+
+        def draw(inputs: Inputs, count: int) -> Reals:
+            return np.asarray(self.sample(inputs.table, count, latent=True, random_state=generator))
+
+        model = AreaModel(places, self._distribution, draw, self._block_kriging())
+        return model.predict(polygons, resolution, statistic, level)
+
+    def _block_kriging(self) -> BlockKriging | None:
+        """If the model is one textbook field, whose areas then need no draws."""
+        return None
 
     def residuals(self) -> Reals:
         """(n,) What the trend leaves of the training response, which `covariance_` describes."""

@@ -26,7 +26,10 @@ from .._inputs.checks import (
 )
 from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_generator, as_seed
+from .._prediction.areas import BlockKriging
 from .._prediction.calibration import Calibration, Continuous
+from .._prediction.errors import ErrorShape
+from .._prediction.field import Field
 from .._prediction.pooled import field_of
 from .._responses.transforms import Transform, TransformName
 from .base import NumericModel
@@ -153,6 +156,12 @@ class Kriging(NumericModel):
     @property
     def coef_(self) -> Reals:
         return self.fit_.coef
+
+    def _block_kriging(self) -> BlockKriging | None:
+        field, calibration = self._field, self._calibration
+        normal = np.array_equal(calibration.errors.nodes, ErrorShape.normal().nodes)
+        textbook = normal and not calibration.transform.name
+        return BlockKriging(field, self._threads) if textbook and type(field) is Field else None
 
     def loo(self) -> tuple[Reals, Reals]:
         """The mean and standard deviation of each training row given the others, in closed form."""

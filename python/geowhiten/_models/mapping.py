@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .._geometry.crs import crs_name
-from .._geometry.grid import Grid, Resolution, as_bounds, as_steps, bounds_of, overlap
+from .._geometry.grid import Grid, Resolution, as_bounds, as_steps, bounds_of, overlap, require_size
 from .._geometry.projection import differ, in_degrees, reproject, reproject_bounds
 from .._inputs import limits
 from .._inputs.checks import Reals, as_number
@@ -108,7 +108,7 @@ class Map(Cached):
         with needs("grid"):
             import xarray  # noqa: F401  (before the work)
 
-        _require_size(self.grid, limits.GRID_CELLS, "plan_grid(...).write(path) takes more.")
+        require_size(self.grid, limits.GRID_CELLS, "plan_grid(...).write(path) takes more.")
         values = np.empty((len(self.legend.names), *self.grid.shape))
         for window, computed in self._not_all_empty(self.windows()):
             values[:, *self.grid.slices(window)] = computed
@@ -167,7 +167,7 @@ def plan_map(
     places = Places.of(layout, model_crs, training_coords, *others)
     mask = replace(mask, crs=mask.crs or places.crs) if mask else None
     grid = _choose_grid(request, places, crs, mask)
-    _require_size(grid, limits.WRITTEN_CELLS, "")
+    require_size(grid, limits.WRITTEN_CELLS)
     if request.max_distance is not None:
         reach = as_number(request.max_distance, "max_distance", 0)
     return Map(grid, legend, predict, places, mask.to(grid.crs) if mask else None, reach, threads)
@@ -197,11 +197,3 @@ def _choose_grid(request: Request, places: Places, crs: str | None, mask: Polygo
     else:
         bounds = reproject_bounds(bounds_of(*places.samples.T[:2]), places.crs, crs)
     return Grid.covering(bounds, as_steps(request.resolution), crs, geographic)
-
-
-def _require_size(grid: Grid, limit: int, advice: str) -> None:
-    if grid.size > limit:
-        raise ValueError(
-            f"The grid would have {float(grid.size):.3g} cells, past the limit of {limit:,}. "
-            f"The resolution is in the units of the coordinates. {advice}".strip()
-        )

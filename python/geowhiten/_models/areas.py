@@ -1,0 +1,169 @@
+"""Means and totals over polygons, with their uncertainty.
+
+An area's true value is the average of infinitely many observations within it. So the nugget adds
+nothing to its uncertainty, but under a transform it does raise the mean.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._geometry.grid import Grid, Resolution, as_steps, require_size
+from .._geometry.polygons import Polygons
+from .._inputs import limits
+from .._inputs.checks import NOTHING, Reals, as_level, counted
+from .._prediction.areas import BlockKriging
+from .._prediction.predictive import Predictive
+from .._vecchia.operator import distinct_sites
+from .layout import Inputs
+from .parcels import Parcel, Points
+from .places import Places
+
+CELLS = 1_000  # of an area, unless a resolution is given or the rasters have more
+CELLS_A_SITE = 8  # at least, or the roughness between the cells would inflate the error
+EXACT_CELLS = 10_000  # up to here, the variance is taken over the very cells of the mean
+EXACT_SITES = 5_000  # in an area. Block kriging costs their square; draws take over beyond.
+DRAWN_POINTS = 20_000  # shared by the areas of a call, each of which gets from 100 to CELLS
+MOST_POINTS = 200_000  # of an area with very many sites
+DRAWS = 2_000  # know a deviation to 1.6%. The largest problems get an eighth of them.
+NUMBERS_AT_ONCE = 10_000_000  # draws times rows and points
+SMALLEST_GAP = 0.01  # the share of an area that may lack features without a warning
+
+
+class Average(NamedTuple):
+    """Over the part of an area that has all features."""
+
+    mean: float
+    features: Reals  # those of the trend
+    size: float
+    share: float  # of the whole area
+    cells: Points | None  # unless they are many
+
+
+@dataclass(frozen=True)
+class AreaModel:
+    places: Places
+    distribution: Callable[[Inputs, bool, bool], Predictive]  # inputs, spread, latent
+    draw: Callable[[Inputs, int], Reals]  # joint draws of the latent field
+    block: BlockKriging | None  # if the model is one textbook field
+
+    def predict(
+        self, polygons: Polygons, resolution: Resolution | None, statistic: str, level: float
+    ) -> Any:
+        import pandas
+
+        if statistic not in ("mean", "total"):
+            raise ValueError(f"statistic must be 'mean' or 'total', not {statistic!r}.")
+        chances = 0.5 + as_level(level) * np.array([-0.5, 0.5])
+        steps, places = None if resolution is None else as_steps(resolution), self.places
+        polygons = polygons.to(places.crs)
+        east, north = distinct_sites(np.ascontiguousarray(places.samples[:, :2]))[0].T
+        sites = polygons.count(east, north, places.geographic)
+        rasters = places.rasters.grid(places.crs, places.geographic) if places.rasters else None
+
+        table, (sizes, shares) = np.full((len(sites), 4), np.nan), np.zeros((2, len(sites)))
+        few, drawn = int(np.clip(DRAWN_POINTS / len(sites), 100, CELLS)), {}
+        for row in np.flatnonzero(~polygons.empty).tolist():
+            parcel, enough = Parcel(polygons.shapes[row], places), CELLS_A_SITE * sites[row]
+            lattice = parcel.lattice(steps, rasters, min(max(CELLS, enough), MOST_POINTS))
+            if (average := self._average(parcel, lattice)) is None:
+                continue
+            table[row, 0], sizes[row], shares[row] = average.mean, average.size, average.share
+            if self.block and sites[row] <= EXACT_SITES:
+                points = average.cells or _thinned(parcel, lattice, average, max(2 * CELLS, enough))
+                targets, weights = points.inputs(places).sites, points.area / points.area.sum()
+                std = math.sqrt(self.block.variance(targets, weights, average.features))
+                table[row, 1:] = std, *(average.mean + std * ndtri(chances))
+            else:
+                drawn[row] = _thinned(parcel, lattice, average, min(max(few, enough), MOST_POINTS))
+        for row, draws in self._draws(drawn):
+            table[row, 1:] = _summarise(draws, table[row, 0], chances)
+        _report_gaps(polygons, shares)
+        table *= sizes[:, None] if statistic == "total" else 1
+        return pandas.DataFrame(table, polygons.labels, ["mean", "std", "lower", "upper"])
+
+    def _average(self, parcel: Parcel, lattice: Grid) -> Average | None:
+        require_size(lattice, limits.WRITTEN_CELLS)
+        sums, whole, count = NOTHING, 0.0, 0
+        kept: list[Points] = []
+        for points, area in parcel.points(lattice):
+            whole += area
+            if points:
+                inputs = points.inputs(self.places)
+                means = self.distribution(inputs, False, False).mean()
+                part = points.area @ np.column_stack([np.ones(len(means)), means, inputs.trend])
+                sums, count = sums + part if count else part, count + len(points)
+                kept = [*kept, points] if count <= EXACT_CELLS else []
+        if not count:
+            return None
+        size, cells = sums[0], Points.join(kept) if kept else None
+        return Average(sums[1] / size, sums[2:] / size, size, size / whole, cells)
+
+    def _draws(self, areas: dict[int, Points]) -> Iterator[tuple[int, Reals]]:
+        """Draws of each area's mean. Areas share a call, which simulates the training rows too."""
+        rows, waiting = len(self.places.samples), list(areas)
+        numbers = rows + sum(map(len, areas.values()))
+        count = int(np.clip(5 * NUMBERS_AT_ONCE / numbers, DRAWS // 8, DRAWS))
+        while waiting:
+            ends = np.cumsum([len(areas[row]) for row in waiting])
+            ends = ends[: max(np.searchsorted(ends, max(2 * DRAWN_POINTS, rows)), 1)]
+            group, waiting = waiting[: len(ends)], waiting[len(ends) :]
+            points, starts = Points.join([areas[row] for row in group]), np.append(0, ends[:-1])
+            inputs, batch = points.inputs(self.places), NUMBERS_AT_ONCE // (rows + len(points)) + 1
+            weights = (points.area * self._nugget_factor(inputs))[:, None]
+            sums = [
+                np.add.reduceat(weights * self.draw(inputs, min(batch, count - done)), starts)
+                for done in range(0, count, batch)
+            ]
+            sizes = np.add.reduceat(points.area, starts)
+            yield from zip(group, np.hstack(sums) / sizes[:, None], strict=True)
+
+    def _nugget_factor(self, inputs: Inputs) -> Reals:
+        """By how much the nugget stretches the field on the response's scale.
+
+        On a log scale that is the ratio of the means. It is never above that of the deviations.
+        """
+        noisy, smooth = (self.distribution(inputs, True, latent) for latent in (False, True))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            factor = np.fmin(noisy.mean() / smooth.mean(), noisy.std() / smooth.std())
+        return np.where(np.isfinite(factor) & (factor > 1), factor, 1)
+
+
+def _thinned(parcel: Parcel, lattice: Grid, average: Average, count: int) -> Points:
+    """Not many more points than `count`, for the part that has features."""
+    if average.cells and len(average.cells) <= 2 * count:
+        return average.cells
+    even = parcel.even(min(count / average.share, 10 * MOST_POINTS))
+    return parcel.all_points(even) or parcel.all_points(lattice)
+
+
+def _summarise(draws: Reals, mean: float, chances: Reals) -> tuple[float, ...]:
+    """The deviation and the interval, around the exact mean. What is positive stays so."""
+    ends = np.quantile(draws, chances)
+    moved = ends - draws.mean() + mean
+    if ends[0] >= 0 > moved[0]:
+        moved[0] = ends[0] * max(mean, 0) / draws.mean()
+    return float(draws.std(ddof=1)), *moved
+
+
+def _report_gaps(polygons: Polygons, shares: Reals) -> None:
+    if not shares.any():
+        raise ValueError("The rasters have no values in any of the areas.")
+    partly = (shares > 0) & (shares < 1 - SMALLEST_GAP)
+    lacking = f"{1 - shares[shares > 0].min():.0%}"
+    for rows, problem in [
+        (polygons.empty, "no polygon, and so no result"),
+        ((shares == 0) & ~polygons.empty, "no values in the rasters, and so no result"),
+        (partly, f"parts without values in the rasters (up to {lacking}), which are left out"),
+    ]:
+        if rows.any():
+            which = f"{counted(rows.sum(), 'area')}, first in row {rows.argmax()},"
+            verb = "has" if rows.sum() == 1 else "have"
+            warnings.warn(f"{which} {verb} {problem}.", stacklevel=4)
