@@ -16,7 +16,7 @@ constexpr Index few_columns = 16;
 // Calls `use(column, sum)` with the sum over i of x[i] * row(i)[column], for each of `columns`.
 template <int N, class RowOf, class Use>
 void combine(const Lanes<N>* x, Index count, RowOf row, Index columns, Use use) {
-  const auto sweep = [&](auto constant, Index first) {
+  in_tiles<4>(columns, [&](auto constant, Index first) {
     constexpr int width = decltype(constant)::value;
     Lanes<N> sums[width];
     GEOWHITEN_UNROLL for (int c = 0; c < width; ++c) sums[c] = 0.0;
@@ -25,11 +25,7 @@ void combine(const Lanes<N>* x, Index count, RowOf row, Index columns, Use use) 
       GEOWHITEN_UNROLL for (int c = 0; c < width; ++c) sums[c] = madd(values[c], x[i], sums[c]);
     }
     GEOWHITEN_UNROLL for (int c = 0; c < width; ++c) use(first + c, sums[c]);
-  };
-  Index first = 0;
-  for (; first + 4 <= columns; first += 4) sweep(std::integral_constant<int, 4>{}, first);
-  for (; first + 2 <= columns; first += 2) sweep(std::integral_constant<int, 2>{}, first);
-  if (first < columns) sweep(std::integral_constant<int, 1>{}, first);
+  });
 }
 
 }  // namespace

@@ -107,6 +107,14 @@ using Lane = Lanes<1>;
 
 EIGEN_ALWAYS_INLINE double sum(const Lane& a) { return packet::predux(a.part[0]); }
 
+// Covers [0, count) with calls of `body(size, first)`, where each size is a compile-time constant:
+// `Most` as long as that fits, and then whatever is left.
+template <int Most, class Body>
+EIGEN_ALWAYS_INLINE void in_tiles(Index count, Body&& body, Index first = 0) {
+  for (; first + Most <= count; first += Most) body(std::integral_constant<int, Most>{}, first);
+  if constexpr (Most > 1) in_tiles<Most - 1>(count, body, first);
+}
+
 // 2^-x for x >= 0, to one rounding error. It levels off at 2^-160: anything smaller would
 // breed subnormal numbers in a factorisation, which are a hundred times slower.
 template <int N>

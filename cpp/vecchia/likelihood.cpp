@@ -6,152 +6,151 @@
 
 #include <cmath>
 
+#include "vecchia/directions.hpp"
+#include "vecchia/products.hpp"
+
 namespace geowhiten {
 namespace {
 
 using Kind = Parameter::Kind;
 
-// The sums of one block of slots, lane by lane.
+// The parameters, and what their derivatives need to be kept.
+struct Plan {
+  explicit Plan(const std::vector<Parameter>& parameters) : parameters(parameters) {
+    for (const Parameter& parameter : parameters) {
+      metric_changes.emplace_back();
+      if (parameter.kind == Kind::metric) metric_changes.back().emplace(parameter.change);
+    }
+  }
+
+  bool has(Kind kind) const {
+    return std::any_of(parameters.begin(), parameters.end(),
+                       [&](const Parameter& parameter) { return parameter.kind == kind; });
+  }
+
+  const std::vector<Parameter>& parameters;
+  std::vector<std::optional<MetricChange>> metric_changes;
+  const bool values = has(Kind::variance), slopes = has(Kind::metric);
+  const bool stretches = slopes || has(Kind::length), distances = slopes || has(Kind::shape);
+};
+
+Lane dot(const Lane* a, const Lane* b, Index count) {
+  Lane even = count % 2 ? a[0] * b[0] : 0.0, odd = 0.0;
+  for (Index i = count % 2; i < count; i += 2) {
+    even = madd(a[i], b[i], even);
+    odd = madd(a[i + 1], b[i + 1], odd);
+  }
+  return even + odd;
+}
+
+// The sums of one block of slots, lane by lane. It holds as few triangles as the plan allows,
+// because each takes a third of the first-level cache or more.
 class Accumulator {
  public:
-  Accumulator(const Problem& problem, MatrixIn<double> columns,
-              const std::vector<Parameter>& parameters)
+  Accumulator(const Problem& problem, MatrixIn<double> columns, const Plan& plan, Index slots)
       : kernel_(problem.kernel),
-        columns_(columns),
-        parameters_(parameters),
+        plan_(plan),
         batch_(problem),
         m_(batch_.m),
         p_(columns.cols()),
-        k_(static_cast<Index>(parameters.size())),
-        values_(kernel_.components.size() * batch_.pairs),
-        stretches_(values_.size()),
-        squared_(batch_.pairs),
-        change_(batch_.pairs),
-        slopes_(batch_.pairs),
-        moved_(batch_.points.size()),
-        contrast_(m_ + 1),
-        gathered_((m_ + 1) * p_),
-        errors_(p_),
-        error_changes_(p_),
-        products_(m_ + 1),
+        k_(static_cast<Index>(plan.parameters.size())),
+        parts_(static_cast<Index>(kernel_.components.size())),
+        values_(plan.values || parts_ > 1 ? parts_ * batch_.pairs : 0),
+        stretches_(plan.stretches ? parts_ * batch_.pairs : 0),
+        squared_(plan.distances ? batch_.pairs : 0),
+        slopes_(plan.slopes ? batch_.pairs : 0),
+        spare_(std::max(2 * (m_ + 1), plan.has(Kind::shape) ? batch_.pairs : 0)),
+        factors_((1 + k_) * (m_ + 1)),
         solved_(k_ * m_),
         variance_changes_(k_),
-        totals_(size(p_, k_)) {}
+        log_totals_(1 + k_, 0.0),
+        information_(k_ * k_, 0.0),
+        products_(columns, 1 + k_, slots) {}
 
   static Index size(Index p, Index k) { return (1 + k) * (1 + p * p) + k * k; }
 
   void add(Index slot, Index end, VectorIn<double> importance, FirstFailure& failure) {
-    batch_.load(slot, end, squared_.data());
-    fill_matrix();
+    fill_matrix(slot, end);
     batch_.solve(failure);
     Lane weight = 0.0, log_variance;
     for (Index lane = 0; lane < lane_count; ++lane) {
       if (lane < batch_.used) weight[lane] = importance.size() ? importance[slot + lane] : 1;
       log_variance[lane] = std::log(batch_.conditional_variance()[lane]);
     }
-    const Lane precision = 1.0 / batch_.conditional_variance(), scale = weight * precision;
-    for (Index i = 0; i < m_; ++i) contrast_[i] = 0.0 - batch_.weights[i];
-    contrast_[m_] = 1.0;
-    gather_columns();
-    combine_columns(contrast_.data(), m_ + 1, errors_.data());
-
-    Lane *log_totals = totals_.data(), *product_totals = log_totals + 1 + k_;
-    Lane* information = product_totals + (1 + k_) * p_ * p_;
-    log_totals[0] = madd(weight, log_variance, log_totals[0]);
-    add_outer(errors_.data(), scale, product_totals);
-    slopes_ready_ = false;
-    for (Index j = 0; j < k_; ++j) {
-      const Lane change = variance_changes_[j] = differentiate(j) * precision;
-      log_totals[1 + j] = madd(weight, change, log_totals[1 + j]);
-      // Half of the derivative of e e' / v; the other half is its transpose.
-      for (Index c = 0; c < p_; ++c)
-        error_changes_[c] = madd(change * 0.5, errors_[c], error_changes_[c]);
-      add_outer(error_changes_.data(), 0.0 - scale, product_totals + (1 + j) * p_ * p_);
-      for (Index other = 0; other <= j; ++other) {
-        Lane total = 0.0;
-        for (Index i = 0; i < m_; ++i) {
-          const Lane scaled = solved_[j * m_ + i] * batch_.matrix.inverse_pivots[i];
-          total = madd(scaled, solved_[other * m_ + i], total);
-        }
-        total = madd(total, precision, change * variance_changes_[other] * 0.5);
-        information[j * k_ + other] = madd(weight, total, information[j * k_ + other]);
-      }
-    }
+    const Lane precision = 1.0 / batch_.conditional_variance();
+    for (Index i = 0; i < m_; ++i) factors_[i] = 0.0 - batch_.weights[i];
+    factors_[m_] = 1.0;
+    log_totals_[0] = madd(weight, log_variance, log_totals_[0]);
+    for (Index j = 0; j < k_; ++j) differentiate(j, weight, precision);
+    products_.add(batch_, factors_.data(), weight * precision);
   }
 
-  void write(double* totals) const {
-    for (const Lane& total : totals_) *totals++ = sum(total);
+  void write(double* totals) {
+    for (const Lane& total : log_totals_) *totals++ = sum(total);
+    products_.write(totals);
+    totals += (1 + k_) * p_ * p_;
+    for (const Lane& total : information_) *totals++ = sum(total);
   }
 
  private:
-  void fill_matrix() {
-    Lane* matrix = batch_.matrix.lower.data();
+  void fill_matrix(Index slot, Index end) {
+    Lane *const matrix = batch_.matrix.lower.data(), *const squared =
+                                                         plan_.distances ? squared_.data() : matrix;
     const Index pairs = batch_.pairs;
-    for (std::size_t c = 0; c < kernel_.components.size(); ++c) {
+    batch_.load(slot, end, squared);
+    for (Index c = 0; c < parts_; ++c) {
       const Component& component = kernel_.components[c];
-      Lane* value = &values_[c * pairs];
-      component.formula(component, squared_.data(), pairs, value,
-                        k_ ? &stretches_[c * pairs] : nullptr);
-      if (c == 0) std::copy_n(value, pairs, matrix);
-      for (Index i = 0; c > 0 && i < pairs; ++i) matrix[i] = matrix[i] + value[i];
+      component.formula(component, squared, pairs, values_.empty() ? matrix : &values_[c * pairs],
+                        plan_.stretches ? &stretches_[c * pairs] : nullptr);
+    }
+    const auto total = [pairs, parts = parts_](const Lane* values, Index i) {
+      return parts > 1 ? values[i] + values[pairs + i] : values[i];
+    };
+    const Lane *values = values_.data(), *stretches = stretches_.data();
+    if (!values_.empty()) {
+      for (Index i = 0; i < pairs; ++i) matrix[i] = total(values, i);
+    }
+    if (plan_.slopes) {
+      Lane* const slopes = slopes_.data();
+      for (Index i = 0; i < pairs; ++i)
+        slopes[i] = total(stretches, i) * -0.5 / max(squared[i], 1e-280);
     }
   }
 
-  void gather_columns() {
-    for (Index i = 0; i <= m_; ++i) {
-      const double* rows[lane_count];
-      for (Index lane = 0; lane < lane_count; ++lane) {
-        rows[lane] = columns_.row(batch_.members[i * lane_count + lane]).data();
-      }
-      for (Index c = 0; c < p_; ++c) {
-        double values[lane_count];
-        for (Index lane = 0; lane < lane_count; ++lane) values[lane] = rows[lane][c];
-        gathered_[c * (m_ + 1) + i] = Lane::load(values);
-      }
+  // Adds to the sums for parameter j, and leaves its row of `factors_`.
+  void differentiate(Index j, Lane weight, Lane precision) {
+    const Index m = m_;
+    const Lane *const contrast = factors_.data(), *const inverse_pivots =
+                                                      batch_.matrix.inverse_pivots.data();
+    Lane *const g = &factors_[(1 + j) * (m + 1)], *const solved = &solved_[j * m];
+    multiply_by_derivative(j, g);
+    const Lane change = variance_changes_[j] = dot(contrast, g, m + 1) * precision;
+    log_totals_[1 + j] = madd(weight, change, log_totals_[1 + j]);
+
+    for (Index i = 0; i < m; ++i) solved[i] = g[i] * batch_.present[i];
+    batch_.matrix.solve_lower(solved, m);
+    for (Index i = 0; i < m; ++i) g[i] = solved[i] * inverse_pivots[i];
+    for (Index other = 0; other <= j; ++other) {
+      const Lane total =
+          madd(dot(g, &solved_[other * m], m), precision, change * variance_changes_[other] * 0.5);
+      information_[j * k_ + other] = madd(weight, total, information_[j * k_ + other]);
     }
+
+    // These give de - e dv / (2 v), and so half of the derivative of e e' / v. The other half is
+    // its transpose.
+    batch_.matrix.solve_upper(g, m);
+    g[m] = 0.0;
+    const Lane shrink = change * -0.5;
+    for (Index i = 0; i <= m; ++i) g[i] = madd(shrink, contrast[i], 0.0 - g[i]);
   }
 
-  void combine_columns(const Lane* factors, Index count, Lane* result) const {
-    for (Index c = 0; c < p_; ++c) result[c] = dot(factors, &gathered_[c * (m_ + 1)], count);
-  }
-
-  static Lane dot(const Lane* a, const Lane* b, Index count) {
-    Lane even = count % 2 ? a[0] * b[0] : 0.0, odd = 0.0;
-    for (Index i = count % 2; i < count; i += 2) {
-      even = madd(a[i], b[i], even);
-      odd = madd(a[i + 1], b[i + 1], odd);
-    }
-    return even + odd;
-  }
-
-  // totals += scale * left e'
-  void add_outer(const Lane* left, Lane scale, Lane* totals) const {
-    const Lane* errors = errors_.data();
-    for (Index r = 0, p = p_; r < p; ++r, totals += p) {
-      const Lane factor = left[r] * scale;
-      for (Index c = 0; c < p; ++c) totals[c] = madd(factor, errors[c], totals[c]);
-    }
-  }
-
-  // Returns dv for parameter j. Leaves L^-1 g_C in `solved_` and -de in `error_changes_`.
-  Lane differentiate(Index j) {
-    Lane* g = products_.data();
-    multiply_by_derivative(parameters_[j], g);
-    const Lane variance_change = dot(contrast_.data(), g, m_ + 1);
-    for (Index i = 0; i < m_; ++i) g[i] = g[i] * batch_.present[i];
-    batch_.matrix.solve_lower(g, m_);
-    std::copy_n(g, m_, &solved_[j * m_]);
-    for (Index i = 0; i < m_; ++i) g[i] = g[i] * batch_.matrix.inverse_pivots[i];
-    batch_.matrix.solve_upper(g, m_);
-    combine_columns(g, m_, error_changes_.data());
-    return variance_change;
-  }
-
-  void multiply_by_derivative(const Parameter& parameter, Lane* g) {
+  void multiply_by_derivative(Index j, Lane* g) {
+    const Parameter& parameter = plan_.parameters[j];
     Component component = kernel_.components[parameter.component];
     const Index offset = parameter.component * batch_.pairs;
+    const Lane* const contrast = factors_.data();
     const auto multiply = [&](const Lane* lower, double diagonal) {
-      multiply_symmetric(lower, diagonal, contrast_.data(), m_ + 1, g);
+      multiply_symmetric(lower, diagonal, contrast, m_ + 1, g);
     };
     switch (parameter.kind) {
       case Kind::variance:
@@ -160,62 +159,31 @@ class Accumulator {
         return multiply(&stretches_[offset], 0);
       case Kind::shape:
         component.table = parameter.change.data();
-        component.formula(component, squared_.data(), batch_.pairs, change_.data(), nullptr);
-        return multiply(change_.data(), 0);
+        component.formula(component, squared_.data(), batch_.pairs, spare_.data(), nullptr);
+        return multiply(spare_.data(), 0);
       case Kind::metric:
-        with_dimensions(batch_.d, [&](auto D) { differentiate_by_metric<D>(parameter.change); });
-        return multiply(change_.data(), 0);
+        return plan_.metric_changes[j]->multiply(batch_, slopes_.data(), contrast, spare_.data(),
+                                                 g);
       case Kind::nugget:
-        std::copy(contrast_.begin(), contrast_.end(), g);
+        std::copy_n(contrast, m_ + 1, g);
         for (Index i = 0; parameter.change.size() && i < (m_ + 1) * lane_count; ++i) {
           g[i / lane_count][i % lane_count] *= parameter.change(0, batch_.members[i]);
         }
     }
   }
 
-  template <int D>
-  void differentiate_by_metric(MatrixIn<double> change) {
-    const Index d = D ? D : batch_.d, pairs = batch_.pairs;
-    // The derivative by the squared distance, which all directions of the metric share.
-    for (Index i = 0; !slopes_ready_ && i < pairs; ++i) {
-      Lane stretch = stretches_[i];
-      for (std::size_t at = i + pairs; at < stretches_.size(); at += pairs)
-        stretch = stretch + stretches_[at];
-      slopes_[i] = stretch * -0.5 / max(squared_[i], 1e-280);
-    }
-    slopes_ready_ = true;
-
-    const Lane *points = batch_.points.data(), *slope = slopes_.data();
-    Lane *moved = moved_.data(), *next = change_.data();
-    for (Index i = 0, m = m_; i <= m; ++i) {
-      Kernel::transform(change, points + i * d, moved + i * d);
-      for (Index k = 0; k < i; ++k) {
-        Lane total = 0.0;
-        for (Index axis = 0; axis < d; ++axis) {
-          const Index a = i * d + axis, b = k * d + axis;
-          total = madd(points[a] - points[b], moved[a] - moved[b], total);
-        }
-        *next++ = total * *slope++;
-      }
-    }
-  }
-
   const Kernel& kernel_;
-  const MatrixIn<double> columns_;
-  const std::vector<Parameter>& parameters_;
+  const Plan& plan_;
   Batch batch_;
-  const Index m_, p_, k_;
-  std::vector<Lane> values_, stretches_;         // (components, pairs)
-  std::vector<Lane> squared_, change_, slopes_;  // (pairs)
-  std::vector<Lane> moved_;                      // (m + 1, d)
-  std::vector<Lane> contrast_;                   // (m + 1): a
-  std::vector<Lane> gathered_;                   // (p, m + 1)
-  std::vector<Lane> errors_, error_changes_;
-  std::vector<Lane> products_;  // (m + 1): g
-  std::vector<Lane> solved_;    // (k, m)
-  std::vector<Lane> variance_changes_;
-  std::vector<Lane> totals_;
-  bool slopes_ready_ = false;
+  const Index m_, p_, k_, parts_;
+  std::vector<Lane> values_, stretches_;  // (parts, pairs)
+  std::vector<Lane> squared_, slopes_;    // (pairs); the slopes are by the squared distance
+  std::vector<Lane> spare_;
+  std::vector<Lane> factors_;  // (1 + k, m + 1) of the columns: a, then a row for each parameter
+  std::vector<Lane> solved_;   // (k, m): L^-1 g_C
+  std::vector<Lane> variance_changes_;  // (k): dv / v
+  std::vector<Lane> log_totals_, information_;
+  ColumnProducts products_;
 };
 
 }  // namespace
@@ -230,11 +198,12 @@ Sums likelihood_sums(const Problem& problem, MatrixIn<double> columns, VectorIn<
               round = std::clamp<Index>((1 << 23) / size, 16, 4096);
   Dense<double> partial(std::min(round, slots / block + 1), size);
   Eigen::RowVectorXd total = Eigen::RowVectorXd::Zero(size);
+  const Plan plan(parameters);
   FirstFailure failure;
   for (Index first = 0; first < slots; first += round * block) {
     const Index count = std::min(round * block, slots - first);
     parallel_for(team, count, block, [&](Index begin, Index end) {
-      Accumulator accumulator(problem, columns, parameters);
+      Accumulator accumulator(problem, columns, plan, end - begin);
       for (Index slot = first + begin; slot < first + end; slot += lane_count) {
         accumulator.add(slot, first + end, importance, failure);
       }

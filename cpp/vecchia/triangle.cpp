@@ -109,20 +109,11 @@ void Triangle::solve_upper(Lane* x, Index count) const {
 }
 
 void multiply_symmetric(const Lane* lower, Lane diagonal, const Lane* x, Index size, Lane* result) {
-  result[0] = diagonal * x[0];
-  for (Index i = size % 2; i < size; i += 2) {
-    const Lane *first = lower + row_start(i), *second = first + i;
-    const Lane first_x = x[i], second_x = x[i + 1];
-    Lane first_sum = madd(second[i], second_x, diagonal * first_x);
-    Lane second_sum = madd(second[i], first_x, diagonal * second_x);
-    for (Index k = 0; k < i; ++k) {
-      first_sum = madd(first[k], x[k], first_sum);
-      second_sum = madd(second[k], x[k], second_sum);
-      result[k] = madd(first[k], first_x, madd(second[k], second_x, result[k]));
-    }
-    result[i] = first_sum;
-    result[i + 1] = second_sum;
-  }
+  for (Index i = 0; i < size; ++i) result[i] = diagonal * x[i];
+  const auto row = [lower](Index i) {
+    return [entries = lower + row_start(i)](Index k) { return entries[k]; };
+  };
+  add_symmetric_product(row, x, size, result);
 }
 
 }  // namespace geowhiten

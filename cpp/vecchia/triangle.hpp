@@ -40,6 +40,25 @@ class Triangle {
   std::vector<Lane> scaled_;  // -L D for the rows being factored, column by column
 };
 
+// result += M x, for the symmetric M with a zero diagonal whose entry (i, k < i) is `row(i)(k)`.
+template <class RowOf>
+EIGEN_ALWAYS_INLINE void add_symmetric_product(RowOf row, const Lane* x, Index size, Lane* result) {
+  for (Index i = size % 2; i < size; i += 2) {
+    const auto first = row(i), second = row(i + 1);
+    const Lane first_x = x[i], second_x = x[i + 1], between = second(i);
+    Lane first_sum = madd(between, second_x, result[i]);
+    Lane second_sum = madd(between, first_x, result[i + 1]);
+    for (Index k = 0; k < i; ++k) {
+      const Lane upper = pinned(first(k)), lower = pinned(second(k));
+      first_sum = madd(upper, x[k], first_sum);
+      second_sum = madd(lower, x[k], second_sum);
+      result[k] = madd(upper, first_x, madd(lower, second_x, result[k]));
+    }
+    result[i] = first_sum;
+    result[i + 1] = second_sum;
+  }
+}
+
 // result = (M + diagonal I) x, for the packed symmetric M of `size` rows.
 void multiply_symmetric(const Lane* lower, Lane diagonal, const Lane* x, Index size, Lane* result);
 
