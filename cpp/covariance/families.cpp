@@ -95,11 +95,15 @@ void tabulated(const Component& component, const Lane* squared, Index count, Lan
                Lane* stretch) {
   const double scale = std::pow(component.length, -2), variance = component.variance;
   const double* coefficients = component.table;
-  for (Index i = 0; i < count; ++i) {
-    Lane correlation, slope;
-    table::look_up(coefficients, squared[i] * scale, correlation, slope);
-    value[i] = correlation * variance;
-    if (stretch) stretch[i] = slope * (-2 * variance);
+  for (Index first = 0; first < count; first += table::Places::most) {
+    const Index size = std::min(table::Places::most, count - first);
+    const table::Places places(squared + first, size, scale);
+    for (Index i = 0; i < size; ++i) {
+      Lane correlation, slope;
+      places.look_up(coefficients, i, correlation, slope);
+      value[first + i] = correlation * variance;
+      if (stretch) stretch[first + i] = slope * (-2 * variance);
+    }
   }
 }
 

@@ -24,40 +24,58 @@ using Samples = Eigen::Array<double, Eigen::Dynamic, nodes_per_octave, Eigen::Ro
 // 1 and the last is 0; they stand for all distances beyond the table.
 void interpolate(const Samples& samples, MatrixOut<double> coefficients);
 
-// The tabulated function at `squared`, and its derivative by the logarithm of `squared`.
-EIGEN_ALWAYS_INLINE void look_up(const double* coefficients, Lane squared, Lane& value,
-                                 Lane& slope) {
-  constexpr int shift = 52 - piece_bits;
-  constexpr std::uint64_t fraction_bits = (std::uint64_t{1} << 52) - 1;
-  constexpr std::uint64_t first_piece = (1023 + lowest_octave) << piece_bits;
-  squared = min(max(squared, 0x1p-96), 0x1.fp95);
+// Where some squared distances lie in a table. Finding that for all of them before any is looked up
+// keeps the chain from a distance to its value short enough for the processor to overlap several.
+class Places {
+ public:
+  static constexpr Index most = 32;
 
-  const double* piece[lane_count];
-  GEOWHITEN_UNROLL for (Index lane = 0; lane < lane_count; ++lane) {
-    // The minimum keeps even a NaN inside the table.
-    const auto index = (bits_as<std::uint64_t>(squared[lane]) >> shift) - first_piece;
-    piece[lane] = coefficients + terms * std::min<std::uint64_t>(index, pieces - 1);
-  }
-  Lane term[terms];
-  GEOWHITEN_UNROLL for (Index first = 0; first < terms; first += lane_count) {
-    packet::PacketBlock<Packet, lane_count> block;
-    GEOWHITEN_UNROLL for (Index i = 0; i < lane_count; ++i) block.packet[i] =
-        packet::ploadu<Packet>(piece[i] + first);
-    packet::ptranspose(block);
-    GEOWHITEN_UNROLL for (Index i = 0; i < lane_count; ++i) term[first + i].part[0] =
-        block.packet[i];
+  // Of `scale` times each of `count` squared distances, at most `most`.
+  Places(const Lane* squared, Index count, double scale) {
+    constexpr std::uint64_t fraction_bits = (std::uint64_t{1} << 52) - 1;
+    constexpr std::uint32_t first_piece = (1023 + lowest_octave) << piece_bits;
+    for (Index i = 0; i < count; ++i) scaled_[i] = min(max(squared[i] * scale, 0x1p-96), 0x1.fp95);
+    const double* scaled = scaled_[0].data();
+    for (Index i = 0; i < count * lane_count; ++i) {
+      const auto piece = static_cast<std::uint32_t>(bits_as<std::uint64_t>(scaled[i]) >> shift);
+      // The minimum keeps even a NaN inside the table.
+      starts_[i] = terms * std::min<std::uint32_t>(piece - first_piece, pieces - 1);
+    }
+    for (Index i = 0; i < count; ++i)
+      scaled_[i] = (scaled_[i] & bits_as<double>(fraction_bits)) | 1.0;
   }
 
-  const Lane mantissa = (squared & bits_as<double>(fraction_bits)) | 1.0;
-  const Lane start = mantissa & bits_as<double>(~std::uint64_t{0} << shift);
-  const Lane offset = mantissa - start - 0.5 / pieces_per_octave;
-  slope = term[terms - 1];
-  value = madd(slope, offset, term[terms - 2]);
-  GEOWHITEN_UNROLL for (int i = terms - 3; i >= 0; --i) {
-    slope = madd(slope, offset, value);
-    value = madd(value, offset, term[i]);
+  // The tabulated function at place i, and its derivative by the logarithm of the squared distance.
+  EIGEN_ALWAYS_INLINE void look_up(const double* coefficients, Index i, Lane& value,
+                                   Lane& slope) const {
+    const std::uint32_t* starts = starts_ + i * lane_count;
+    Lane term[terms];
+    GEOWHITEN_UNROLL for (Index first = 0; first < terms; first += lane_count) {
+      packet::PacketBlock<Packet, lane_count> block;
+      GEOWHITEN_UNROLL for (Index lane = 0; lane < lane_count; ++lane) block.packet[lane] =
+          packet::ploadu<Packet>(coefficients + starts[lane] + first);
+      packet::ptranspose(block);
+      GEOWHITEN_UNROLL for (Index lane = 0; lane < lane_count; ++lane) term[first + lane].part[0] =
+          block.packet[lane];
+    }
+
+    const Lane mantissa = scaled_[i];
+    const Lane start = mantissa & bits_as<double>(~std::uint64_t{0} << shift);
+    const Lane offset = mantissa - start - 0.5 / pieces_per_octave;
+    slope = term[terms - 1];
+    value = madd(slope, offset, term[terms - 2]);
+    GEOWHITEN_UNROLL for (int power = terms - 3; power >= 0; --power) {
+      slope = madd(slope, offset, value);
+      value = madd(value, offset, term[power]);
+    }
+    slope = slope * mantissa;
   }
-  slope = slope * mantissa;
-}
+
+ private:
+  static constexpr int shift = 52 - piece_bits;
+
+  Lane scaled_[most];  // in the end, only the mantissa
+  std::uint32_t starts_[most * lane_count];
+};
 
 }  // namespace geowhiten::table
