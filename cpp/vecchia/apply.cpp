@@ -8,6 +8,16 @@
 namespace geowhiten {
 namespace {
 
+constexpr Index lookahead = 4;  // slots
+
+// Always inlined, as are its callers: GCC drops a call that does nothing but prefetch.
+template <class T>
+EIGEN_ALWAYS_INLINE void prefetch(const T* values, Index count) {
+  constexpr Index line = 64 / sizeof(T);
+  for (Index i = 0; i < count; i += line) packet::prefetch(values + i);
+  if (count > 1) packet::prefetch(values + count - 1);
+}
+
 // Computes out = own * values + others * (weights . sources), a slot at a time.
 class Combiner {
  public:
@@ -25,6 +35,22 @@ class Combiner {
     if (k_ >= Lanes<3>::size) return sweep<3>();
     if (k_ >= Lane::size) return sweep<1>();
     for (Index column = 0; column < k_; ++column) combine_column(column);
+  }
+
+  EIGEN_ALWAYS_INLINE void prefetch_slot(Index slot) const {
+    prefetch(op_.graph.neighbors.row(slot).data(), op_.weights.cols());
+    prefetch(op_.weights.row(slot).data(), op_.weights.cols());
+    prefetch(op_.graph.rows.data() + slot, 1);
+    prefetch(op_.variance.data() + slot, 1);
+  }
+
+  EIGEN_ALWAYS_INLINE void prefetch_rows(Index slot) const {
+    const Index row = op_.graph.rows[slot];
+    prefetch(values_.row(row).data(), k_);
+    prefetch(out_.row(row).data(), k_);
+    if (k_ < 4) return;  // short rows stay in the cache, or overlap their own misses
+    for (const Row neighbor : op_.graph.neighbors.row(slot))
+      prefetch(sources_ + std::max(neighbor, 0) * k_, std::min<Index>(k_, 16));
   }
 
   bool finite() const { return sum(zeros_) == 0; }
@@ -113,6 +139,11 @@ bool recorrelate_in_order(const Operator& op, VectorIn<Row> order, MatrixIn<doub
                           MatrixOut<double> out, const Team& team) {
   const Team alone{1, team.poll};
   return for_each_slot(op, values, out.data(), out, alone, [&](Combiner& combiner, Index rank) {
+    // The order jumps across the map at every step, so nothing is in the cache unless asked for.
+    if (rank + 2 * lookahead < order.size()) {
+      combiner.prefetch_slot(order[rank + 2 * lookahead]);
+      combiner.prefetch_rows(order[rank + lookahead]);
+    }
     combiner.combine(order[rank], std::sqrt(op.variance[order[rank]]), 1);
   });
 }

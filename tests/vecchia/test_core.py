@@ -28,6 +28,8 @@ CALLS = {
         [("metric", 0, np.eye(2))],
         1,
     ),
+    "nearby": (TREE.nearby_means, SITES, VALUES, np.int32([3]), False, 1),
+    "surface": (_core.krige_surface, TREE, ONES, VALUES, KERNEL, 8, False, SITES, True, 1),
     "whiten": (_core.whiten, *OPERATOR, VALUES, VALUES, VALUES.copy(), 1),
     "in order": (_core.recorrelate_in_order, *OPERATOR, ORDER, VALUES),
     "variogram": (_core.variogram_sums, SITES, ONES, np.arange(3.0), 2, np.ones((40, 4)), 1.0, 1),
