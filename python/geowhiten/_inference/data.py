@@ -21,7 +21,8 @@ class LikelihoodData:
     """The distinct sites and their columns, in an order that follows the metric of the fit.
 
     `columns` holds, for each row, the trend's orthonormal design and then what least squares
-    leaves of the response. Below `resolution`, that is rounding error.
+    leaves of the response. Below `resolution`, that is rounding error. Its `variance`, from which
+    starts and bounds come, may be given.
     """
 
     def __init__(
@@ -35,11 +36,12 @@ class LikelihoodData:
         seed: int,
         threads: int,
         ordering: Ordering | None = None,
+        variance: float | None = None,
     ) -> None:
         self.space, self.repeats, self.sites = rows.space, repeats, repeats.sites
         self.columns, self.noise = repeats.pool(columns), repeats.noise
         self.n_neighbors, self.seed, self.threads = n_neighbors, seed, threads
-        self.variance = max(float(np.square(columns[:, -1]).mean()), resolution**2)
+        self.variance = variance or max(float(np.square(columns[:, -1]).mean()), resolution**2)
         self.flat = self.variance == resolution**2
         self.extents = np.array([np.ptp(column) for column in self.sites.T])
         few = len(columns) - len(self.sites) < FEWEST_CONTRASTS

@@ -4,6 +4,7 @@ say something about the trend and the noise alone. So pooling them changes no li
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +43,14 @@ class Repeats:
             self.group = distinct_sites(pairs)[1]
             self.sites = data.sites[self.first_rows]
         self.counts = np.bincount(self.group)
+
+    def with_noise(self, noise: Reals) -> Repeats:
+        """The same groups, which share their nugget, under another known noise."""
+        other = copy.copy(self)
+        for name in ("share", "noise"):
+            vars(other).pop(name, None)
+        vars(other).update(row_noise=noise, _data=replace(self._data, noise=noise))
+        return other
 
     @property
     def exist(self) -> bool:
