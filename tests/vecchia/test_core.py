@@ -28,7 +28,11 @@ CALLS = {
         [("metric", 0, np.eye(2))],
         1,
     ),
-    "nearby": (TREE.nearby_means, SITES, VALUES, np.int32([3]), False, 1),
+    "nearby": (
+        lambda *arrays: TREE.nearby_means(*arrays, np.int32([3, 99]), True, 1),
+        SITES,
+        VALUES,
+    ),
     "surface": (_core.krige_surface, TREE, ONES, VALUES, KERNEL, 8, False, SITES, True, 1),
     "whiten": (_core.whiten, *OPERATOR, VALUES, VALUES, VALUES.copy(), 1),
     "in order": (_core.recorrelate_in_order, *OPERATOR, ORDER, VALUES),
