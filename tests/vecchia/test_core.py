@@ -54,7 +54,7 @@ def damaged(value):
         integers = value.dtype.kind == "i"
         for fill in (40, -2, 2**31 - 1) if integers else (np.nan, np.inf, -1e300, 0):
             yield np.full_like(value, fill), integers
-    elif isinstance(value, int):
+    elif type(value) is int:
         yield from [(-1, True), (2**40, True)]
     elif isinstance(value, float):
         yield from [(np.nan, False), (0.0, False), (-np.inf, False)]
