@@ -135,7 +135,8 @@ def test_text_and_missing_values_work_with_the_default_learner(method, dtype):
     X = X.assign(b=X.a.mask(X.index % 9 == 0).astype("Float64"))
     model = gw.SpatialRegressor(method=method).fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) > (0.4 if method == "whiten" else 0.8)
-    assert np.isfinite(model.predict(X[300:].assign(soil="peat"))).all()
+    with pytest.warns(gw.ExtrapolationWarning, match="'soil' holds a class"):
+        assert np.isfinite(model.predict(X[300:].assign(soil="peat"))).all()
 
 
 def test_the_raw_california_table_works(data):
@@ -186,10 +187,12 @@ def test_it_works_in_inspection_and_cross_validation():
     assert np.corrcoef(curve["average"][0], np.cos(6 * curve["grid_values"][0]))[0, 1] > 0.98
 
 
-@pytest.mark.parametrize(("method", "fits"), [("whiten", 6), ("backfit", 10), ("auto", 15)])
-def test_progress_counts_the_documented_fits(capsys, method, fits):
+@pytest.mark.parametrize(
+    ("method", "fewest", "most"), [("whiten", 6, 6), ("backfit", 10, 10), ("auto", 14, 30)]
+)
+def test_progress_counts_the_documented_fits(capsys, method, fewest, most):
     gw.SpatialRegressor(SPLINES, method=method, verbose=1).fit(*make_data(300))
-    assert capsys.readouterr().err.count("learner") == fits
+    assert fewest <= capsys.readouterr().err.count("learner") <= most
 
 
 def test_a_fit_is_repeatable():

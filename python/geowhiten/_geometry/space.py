@@ -111,9 +111,19 @@ class Space:
         return self.geographic or self.layered
 
     @property
+    def map_dimensions(self) -> int:
+        """How many of a site's values say where it is, rather than when or how deep."""
+        return 2 + self.geographic if self.has_map else self.dimensions
+
+    @property
     def wide(self) -> bool:
         """Whether the data spread beyond a hemisphere, where no one azimuth has a meaning."""
         return self.geographic and self.frame is None
+
+    def corners(self, sites: Reals) -> Reals:
+        """(2, map dimensions) Those of the box around the sites."""
+        on_map = sites[:, : self.map_dimensions].T
+        return np.array([[each.min() for each in on_map], [each.max() for each in on_map]])
 
     def map_names(self) -> list[str]:
         """What to call the eastward and the northward coordinate."""

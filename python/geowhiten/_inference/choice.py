@@ -43,11 +43,9 @@ def choose(search: Search) -> Evaluation:
         ]
         rivals.append(search.best_of_starts(default + Exponential(), *guesses, grid=False))
 
-    def evidence(rival: Evaluation) -> float:
-        return search.evidence(rival, exponential)
-
-    for rival in sorted(rivals, key=evidence, reverse=True):
-        if evidence(rival) > 0 and not _fails_at_a_distance(search, rival, exponential):
+    weighed = [(search.evidence(rival, exponential), rival) for rival in rivals]
+    for evidence, rival in sorted(weighed, key=lambda pair: -pair[0]):
+        if evidence > 0 and not _fails_at_a_distance(search, rival, exponential):
             return search.refine(rival)
     return search.refine(exponential)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._covariance.base import Covariance
 from .._covariance.families import Exponential
+from .._covariance.parameters import axis_ratios
 from .._inputs.checks import Reals, counted
 from .._vecchia.operator import Ordering
 from .choice import choose
@@ -18,6 +19,8 @@ from .repeats import Repeats
 from .result import CovarianceFit
 from .search import Search
 from .trend import Basis, Trend, gram
+
+FEWEST_POOLED = 3  # sites; between fewer, a shared nugget cannot be told from the field
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,20 @@ def least_squares(data: Observations, basis: Basis) -> tuple[Trend, Reals]:
     return Trend(basis, level, coef, np.zeros((basis.size, basis.size))), columns
 
 
+def starting_ratios(data: Observations) -> list[float]:
+    """Each axis's length scale over the first, before any fit: as their extents, beyond the map."""
+    extents = np.array([np.ptp(column) for column in data.sites.T])
+    return axis_ratios(Exponential(anisotropy=True), data.space, extents)
+
+
+def starting_metric(data: Observations) -> Reals:
+    return data.space.metric(starting_ratios(data), None)
+
+
 def with_repeat_variance(data: Observations, columns: Reals) -> Observations:
     """With the spread among repeats told apart from the nugget, if there are sites enough."""
     repeats = Repeats(replace(data, repeat_variance=float(np.square(columns[:, -1]).mean())))
-    if len(repeats.sites) < 3:
+    if len(repeats.sites) < FEWEST_POOLED:
         return data
     return replace(data, repeat_variance=repeats.spread(columns))
 

@@ -21,6 +21,7 @@ from .sums import Summable
 
 PILOT_TOLERANCE = 0.02  # the log-likelihood that a pilot fit may leave behind
 RANKING_ROWS = 1_000  # the conditionals on which starts are ranked
+KURTOSIS_ROWS = 3_000
 SAMPLE_GROWTH = 20  # from one sample to the next; each then needs two or three steps
 
 
@@ -41,9 +42,19 @@ class Search:
         return Parameters(template, data.space, data.scales, data.extents, data.noise.size > 0)
 
     def evidence(self, richer: Evaluation, plainer: Evaluation) -> float:
-        """The gain on the pilot sample, less the BIC's price for the further unknowns."""
+        """The gain on the pilot sample, less the BIC's price for the further unknowns.
+
+        Under heavy tails a few rows make the gain, and chance alone makes (kurtosis - 1) / 2 times
+        as much of it. So it is divided by that.
+        """
         gain = (richer.value - plainer.value) / self.data.sample(self.rows).weight
-        return gain - (richer.unknown_count - plainer.unknown_count) * math.log(self.rows) / 2
+        price = (richer.unknown_count - plainer.unknown_count) * math.log(self.rows) / 2
+        if gain > price:
+            slots = self.data.ordering.slots
+            errors, variances = self.errors(plainer, slots[:: len(slots) // KURTOSIS_ROWS + 1])
+            squares = errors**2 / variances
+            gain /= max(squares.var() / (squares.mean() ** 2 + 1e-300) / 2, 1)
+        return gain - price
 
     def errors(self, evaluation: Evaluation, slots: np.ndarray) -> tuple[Reals, Reals]:
         """Of predicting the sites in these slots from earlier ones, and their variances."""

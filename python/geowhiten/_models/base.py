@@ -9,21 +9,28 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._covariance.base import Covariance
 from .._geometry.coordinates import Coords
 from .._geometry.crs import require_units
 from .._geometry.grid import Resolution
 from .._geometry.points import as_new_points, as_training_points, has_geometry
 from .._geometry.space import Geographic, Space
-from .._inputs.checks import Reals, Table
+from .._inputs import limits
+from .._inputs.checks import Indices, Reals, Table, as_count
 from .._inputs.columns import Column
 from .._inputs.estimators import as_new_table, as_training_table
 from .._inputs.seeds import RandomState, as_generator
 from .._inputs.threads import count_threads
 from .._prediction.areas import BlockKriging
+from .._prediction.calibration import Calibration, Continuous
+from .._prediction.kriger import Kriger
 from .._prediction.maps import Legend
 from .._prediction.predictive import Predictive
+from .clues import variance_clues
 from .layout import Inputs, Layout
 from .mapping import Map, Request, plan_map
+from .members import Components
+from .novelty import check_targets
 from .places import Places
 
 if TYPE_CHECKING:
@@ -49,6 +56,7 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
     """
 
     coords: Coords
+    covariance: Covariance | None
     geographic: Geographic
     n_jobs: int | None
     random_state: RandomState
@@ -159,7 +167,9 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
         if has_geometry(X):
             names = [column.name for column in self.columns_]
             X = as_new_points(X, names, self.coords_, self.space_, self.crs_)
-        return self._layout.read(as_new_table(self, X))
+        inputs = self._layout.read(as_new_table(self, X))
+        check_targets(self._layout, inputs, refuse=self.covariance is None)
+        return inputs
 
     @property
     def _threads(self) -> int:
@@ -168,6 +178,9 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
 
 class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
     """A model of a numeric response. Every prediction is read from one distribution."""
+
+    _calibration: Calibration
+    _places: Indices | None  # of each training row among those that were fitted
 
     def predict_distribution(self, X: Table, *, latent: bool = False) -> Predictive:
         """The distribution of a new observation in each row, computed once for many questions.
@@ -232,7 +245,7 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         )
 
         def draw(inputs: Inputs, count: int) -> Reals:
-            return np.asarray(self.sample(inputs.table, count, latent=True, random_state=generator))
+            return self._sample(inputs, count, generator, latent=True)
 
         model = AreaModel(places, self._distribution, draw, self._block_kriging())
         return model.predict(polygons, resolution, statistic, level)
@@ -241,9 +254,77 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         """If the model is one textbook field, whose areas then need no draws."""
         return None
 
+    def predict_components(self, X: Table) -> Components:
+        """The `trend`, `learner` and `spatial` parts of the prediction, each of shape (t,).
+
+        They add up to it on the model's scale, before any transform is undone or bound applied.
+        """
+        return self._components(self._read(X))
+
+    def sample(
+        self,
+        X: Table,
+        n_samples: int = 1,
+        *,
+        latent: bool = False,
+        random_state: RandomState = None,
+    ) -> Reals:
+        """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
+        inputs, count = self._read(X), as_count(n_samples, "n_samples")
+        rows = len(inputs.sites) + len(self.training_coords_)
+        as_count(count * rows, f"n_samples times the {rows:,} rows and targets", limit=limits.DRAWS)
+        return self._sample(inputs, count, as_generator(random_state), latent)
+
     def residuals(self) -> Reals:
         """(n,) What the trend leaves of the training response, which `covariance_` describes."""
+        return self._by_row(self._residuals())
+
+    @property
+    def covariance_(self) -> Covariance:
         raise NotImplementedError
+
+    def _residuals(self) -> Reals:
+        raise NotImplementedError
+
+    def _components(self, inputs: Inputs) -> Components:
+        raise NotImplementedError
+
+    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
+        """The field whose errors are correlated like the model's, and its features here."""
+        raise NotImplementedError
+
+    def _sample(
+        self, inputs: Inputs, count: int, generator: np.random.Generator, latent: bool
+    ) -> Reals:
+        """Kriging's errors give the dependence, and the predictive distribution the values."""
+        (field, features), threads = self._kriging(inputs), self._threads
+        errors = field.errors(inputs.sites, features, count, generator, threads, latent)
+        errors /= np.sqrt(
+            field.predict(inputs.sites, features, True, threads, latent)[1].clip(1e-300)
+        )[:, None]
+        found = self._distribution(inputs, spread=True, latent=latent)
+        assert isinstance(found, Continuous)
+        return found.from_scores(errors)
+
+    def _rescaled(
+        self,
+        inputs: Inputs,
+        mean: Reals,
+        deviation: Reals,
+        latent: bool,
+        *blend: Reals,
+        own: bool = False,
+    ) -> Reals:
+        """Kriging's deviation, times the factor by which such rows' errors have exceeded it."""
+        if (variance := self._calibration.variance) is None or not deviation.size:
+            return deviation
+        observed = np.sqrt(deviation**2 + (self.covariance_.nugget or 0)) if latent else deviation
+        clues = variance_clues(self._layout, inputs, mean, observed, *blend)
+        clues |= variance.local.at(inputs.sites, self._threads, own) if variance.local else {}
+        return deviation * variance.factor(clues)
+
+    def _by_row(self, values: Reals) -> Reals:
+        return values if self._places is None else values[self._places]
 
     def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Predictive:
         """Without `spread`, only its mean will be asked for."""

@@ -1,9 +1,9 @@
-"""The default learner."""
+"""The default learner: trees that LightGBM grows, kept as plain arrays."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,19 @@ from .._inputs.columns import ClassColumn, Column, Encoded
 from .._inputs.estimators import as_table
 from .._inputs.threads import count_threads
 from .forest import Forest
+
+MOST_ROUNDS, FEWEST_ROUNDS, PATIENCE = 600, 20, 25
+UNCHECKED_ROUNDS = 100  # where there are too few rows to hold any out
+ROWS_TO_HOLD_OUT = 500
+ROWS_FOR_THREADS = 10_000  # below this, LightGBM's threads spend their time waiting
+
+
+class Lesson(NamedTuple):
+    """What a learner is fitted to, or checked against."""
+
+    table: Table
+    target: Reals
+    weights: Reals | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,45 +36,92 @@ class Boosting:
     forest: Forest
 
     @classmethod
-    def fit(cls, X: Table, y: Reals, weights: Reals | None, seed: int, threads: int) -> Boosting:
+    def fit(
+        cls,
+        lesson: Lesson,
+        seed: int,
+        threads: int,
+        check: Lesson | None = None,
+        rounds: int | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> Boosting:
+        """Grows that many `rounds`, or else stops when it no longer gains on `check`.
+
+        `settings` for LightGBM override the defaults. An objective makes `predict` a raw score.
+        """
         import lightgbm
 
-        values, columns = X if isinstance(X, Encoded) else Encoded.of(as_table(X))
+        table, y = lesson.table, lesson.target
+        encoded = table if isinstance(table, Encoded) else Encoded.of(as_table(table))
+        if check is None and rounds is None and len(y) >= ROWS_TO_HOLD_OUT:
+            return cls.fit(*_split(lesson._replace(table=encoded), seed, threads), None, settings)
         codes = {
             position: np.append(np.arange(len(column.levels) + 1.0), np.nan)
-            for position, column in enumerate(columns)
+            for position, column in enumerate(encoded.columns)
             if isinstance(column, ClassColumn)
         }
+        params = _defaults(len(y), len(encoded.columns), seed, threads) | (settings or {})
         # LightGBM holds the response in single precision.
-        level, size = float(y.mean()), float(y.std()) or 1.0
-        settings: dict[str, Any] = {
-            "num_leaves": 15,
-            "min_data_in_leaf": min(20, len(y) // 10 + 1),
-            "verbose": -1,
-            "seed": seed,
-            "num_threads": threads,
-            "min_data_per_group": 20,
-            "min_data_in_bin": 1,
-        }
-        data = lightgbm.Dataset(
-            values,
-            (y - level) / size,
-            weight=weights,
-            categorical_feature=list(codes),
-            params=settings,
-        )
-        forest = Forest.from_lightgbm(lightgbm.train(settings, data, 100))
-        from dataclasses import replace
+        plain = params["objective"] == "l2"
+        level, size = (float(y.mean()), float(y.std()) or 1.0) if plain else (0.0, 1.0)
 
-        forest = replace(
-            forest, baseline=forest.baseline * size + level, leaf_values=forest.leaf_values * size
-        )
-        return cls(columns, codes, forest)
+        def dataset(values: Reals, own: Lesson, **more: Any) -> Any:
+            more |= {"weight": own.weights, "categorical_feature": list(codes), "params": params}
+            return lightgbm.Dataset(values, (own.target - level) / size, **more)
+
+        data = dataset(encoded.values, lesson)
+        if check is None or rounds is not None:
+            booster = lightgbm.train(params, data, rounds or UNCHECKED_ROUNDS)
+        else:
+            checked = [dataset(check.table.values, check, reference=data)]
+            stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+            booster = lightgbm.train(params, data, MOST_ROUNDS, checked, callbacks=[stop])
+        forest = Forest.from_lightgbm(booster)
+        scaled = {"baseline": forest.baseline + level, "leaf_values": forest.leaf_values * size}
+        return cls(encoded.columns, codes, replace(forest, **scaled))  # type: ignore[arg-type]
+
+    @property
+    def rounds(self) -> int:
+        return len(self.forest.roots) // len(self.forest.baseline)
 
     def predict(self, X: Table, threads: int | None = None) -> Reals:
+        """(t,), or (t, outputs) if there are several."""
         values = (X if isinstance(X, Encoded) else Encoded.read(self.columns, as_table(X))).values
         if self.codes:
             values = values.copy()
             for position, codes in self.codes.items():
                 values[:, position] = codes[values[:, position].astype(np.intp)]
-        return self.forest.predict(values, threads or count_threads(None))[:, 0]
+        scores = self.forest.predict(values, threads or count_threads(None))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _defaults(rows: int, columns: int, seed: int, threads: int) -> dict[str, Any]:
+    """Larger tables bear larger trees, and wider ones a smaller share of columns for each."""
+    leaf_rows = min(20, rows // 20 + 2)
+    return {
+        "objective": "l2",
+        "learning_rate": 0.06 if rows < 30_000 else 0.1,
+        "num_leaves": int(np.clip(rows**0.5 / 5, 6, 48)),
+        "min_data_in_leaf": leaf_rows,
+        "min_data_per_group": leaf_rows,
+        "min_data_in_bin": 1 if rows < 500 else 3,
+        "cat_smooth": leaf_rows / 2,
+        "lambda_l2": leaf_rows / 4,
+        "feature_fraction": 1.0 if columns <= 6 else max(0.3, (6 / columns) ** 0.5),
+        "max_bin": 255 if columns <= 12 else 127,
+        "seed": seed,
+        "num_threads": threads if rows >= ROWS_FOR_THREADS else 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+
+
+def _split(lesson: Lesson, seed: int, threads: int) -> tuple[Lesson, int, int, Lesson]:
+    (values, columns), y, weights = lesson
+    held = np.random.default_rng(seed).permutation(len(y)) < len(y) // 8
+    kept, check = (
+        Lesson(Encoded(values[rows], columns), y[rows], None if weights is None else weights[rows])
+        for rows in (~held, held)
+    )
+    return kept, seed, threads, check

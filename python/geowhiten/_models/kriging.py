@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import replace
 from typing import Literal, Self
 
@@ -12,32 +13,38 @@ from sklearn.utils.validation import check_is_fitted
 from .._covariance.base import Covariance, as_covariance, as_template
 from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic, decide_geographic
-from .._inference.fit import Estimate, estimate
+from .._inference.fit import FEWEST_POOLED
 from .._inference.observations import Observations
+from .._inference.screening import IGNORED
 from .._inputs import limits
 from .._inputs.checks import (
     Reals,
     Table,
-    as_count,
     as_neighbor_count,
     as_noise,
     as_number,
     require_finite,
 )
 from .._inputs.estimators import check_response
-from .._inputs.seeds import RandomState, as_generator, as_seed
+from .._inputs.seeds import RandomState, as_seed
 from .._prediction.areas import BlockKriging
-from .._prediction.calibration import Calibration, Continuous
-from .._prediction.errors import ErrorShape
-from .._prediction.field import Field
-from .._prediction.pooled import field_of
+from .._prediction.automatic import FieldFitter, FittedField
+from .._prediction.calibration import Calibration, Continuous, HeldOut
+from .._prediction.field import FIT_NEIGHBORS, Field
+from .._prediction.innovations import predict_in_order
+from .._prediction.kriger import Kriger
+from .._prediction.variance import LocalErrors
 from .._responses.transforms import Transform, TransformName
+from .._vecchia.operator import distinct_sites
 from .base import NumericModel
+from .cleaning import Cleaned
+from .clues import variance_clues
 from .layout import Inputs, Layout
+from .members import Components
+from .novelty import doubt
 from .reading import read_training
 
 EXACT_UP_TO = 1_000  # rows, under n_neighbors="auto"
-FIT_NEIGHBORS = 30
 PREDICTION_NEIGHBORS = 64
 
 
@@ -111,38 +118,41 @@ class Kriging(NumericModel):
     def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
         """Fit to X (n, columns) and y (n,), with each row's known error variance if given."""
         table, template = self._begin_fit(X), as_template(self.covariance)[0]
-        n = len(table)
-        balanced = self.n_neighbors == "auto" and n > EXACT_UP_TO
-        if self.n_neighbors in (None, "auto"):
-            n_neighbors = PREDICTION_NEIGHBORS if balanced else None
-        else:
-            n_neighbors = as_neighbor_count(self.n_neighbors)
-        if n_neighbors is None and n > limits.EXACT_ROWS:
-            raise ValueError(
-                f"Exact kriging of {n:,} rows is past the limit of {limits.EXACT_ROWS:,}; "
-                'use n_neighbors="auto".'
-            )
-        response = check_response(y, n)
-        transform = Transform.of(self.response_transform, response)
-        z, noise = (
-            transform.forward(response),
-            transform.noise(response, as_noise(noise_variance, n)),
+        response = check_response(y, len(table))
+        fitter, transform = (
+            self._fitter(len(table)),
+            Transform.of(self.response_transform, response),
         )
+        z, noise = transform.forward(response), as_noise(noise_variance, len(table))
+        settings = self.coords, self.geographic, template
         layout, inputs = read_training(
-            table, z, self.coords, self.geographic, template, beside_learner=False
+            table, z, *settings, beside_learner=False, threads=fitter.threads
         )
         _require_trend(layout, inputs)
         mean = None if self.mean is None else as_number(self.mean, "mean")
-        if mean is not None and layout.features:
+        if mean is not None and layout.terms:
             raise ValueError(
                 f"A known mean leaves no room for a trend in {layout.trend_names()}; "
                 "drop those columns, or leave mean=None."
             )
+        noise = transform.noise(response, noise)
         data = Observations(layout.space, inputs.sites, z, inputs.trend, noise, mean)
-        found = self._estimate(data, template, n_neighbors, balanced, layout.trend_names())
-        self.fit_, self._field = found.result, field_of(found, n_neighbors, balanced)
+        if template is None:
+            cleaned = Cleaned.of(inputs, data, fitter.threads)
+            if (sites := len(distinct_sites(cleaned.inputs.sites)[0])) >= FEWEST_POOLED:
+                fitter = self._fitter(sites)
+        else:
+            cleaned = Cleaned.textbook(inputs, data)
+        fitted = fitter.fit(cleaned.screened.data, template, layout.trend_names())
+        fitted = fitted.on(cleaned.screened.ignoring_suspects(fitted.field.data), fitter.threads)
+
+        self.fit_, self._field, self._places = fitted.result, fitted.field, cleaned.places
         self._calibration = Calibration.textbook(transform)
-        self._end_fit(layout, inputs, response, self.fit_.notes())
+        if template is None:
+            self._calibration = _calibrate(
+                layout, cleaned.inputs, fitted, transform, fitter.threads
+            )
+        self._end_fit(layout, inputs, response, cleaned.notes + fitted.notes)
         return self
 
     @property
@@ -159,34 +169,25 @@ class Kriging(NumericModel):
 
     def _block_kriging(self) -> BlockKriging | None:
         field, calibration = self._field, self._calibration
-        normal = np.array_equal(calibration.errors.nodes, ErrorShape.normal().nodes)
-        textbook = normal and not calibration.transform.name
+        textbook = calibration.highest == math.inf and not calibration.transform.name
         return BlockKriging(field, self._threads) if textbook and type(field) is Field else None
 
     def loo(self) -> tuple[Reals, Reals]:
-        """The mean and standard deviation of each training row given the others, in closed form."""
-        check_is_fitted(self)
-        mean, variance = self._field.leave_one_out(self._threads)
-        return mean, np.sqrt(variance)
+        """The mean and standard deviation of each training row given the others, in closed form.
 
-    def sample(
-        self,
-        X: Table,
-        n_samples: int = 1,
-        *,
-        latent: bool = False,
-        random_state: RandomState = None,
-    ) -> Reals:
-        """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
-        inputs = self._read(X)
-        count, generator = as_count(n_samples, "n_samples"), as_generator(random_state)
-        rows = len(inputs.sites) + len(self.training_coords_)
-        as_count(count * rows, f"n_samples times the {rows:,} rows and targets", limit=limits.DRAWS)
-        errors = self._field.errors(
-            inputs.sites, inputs.trend, count, generator, self._threads, latent
+        Under the automatic covariance, the other rows at its own site are left out with it.
+        """
+        check_is_fitted(self)
+        data = self._field.data
+        mean, variance = self._field.leave_one_out(self._threads)
+        noise = data.noise if data.noise.size else np.zeros(len(mean))
+        inputs = Inputs(None, self._layout.slopes_of(data.features), data.sites, data.features)
+        deviation = self._rescaled(
+            inputs, mean, np.sqrt((variance - noise).clip(0)), False, own=True
         )
-        found = self._distribution(inputs, spread=True, latent=latent)
-        return found.from_scores(errors / found.scale.clip(1e-150)[:, None])
+        known = np.sqrt(np.where(noise < IGNORED * data.y.var() / 2, noise, 0))
+        found = Continuous(self._calibration, mean, np.hypot(deviation, known))
+        return self._by_row(found.mean()), self._by_row(found.std())
 
     def log_likelihood(self, covariance: Covariance | None = None) -> float:
         """Of the training data at the best trend, under the fitted covariance or another."""
@@ -195,48 +196,83 @@ class Kriging(NumericModel):
             return self.fit_.log_likelihood
         return self.with_covariance(covariance).fit_.log_likelihood
 
-    def residuals(self) -> Reals:
-        return self._field.residuals()
-
     def with_covariance(self, covariance: Covariance) -> Kriging:
-        """A model of the same data under another complete covariance."""
-        field, other = self._field, as_covariance(covariance)
-        decide_geographic(field.data.space.geographic, other.geographic, None)
-        other.kernel(field.data.space)  # refuses unknowns
-        data, names = replace(field.data, repeat_variance=None), self.fit_.feature_names
-        found = self._estimate(data, other, field.n_neighbors, field.balanced, names)
-        twin = copy.copy(self)
-        twin.__dict__.update(
-            fit_=found.result, _field=field_of(found, field.n_neighbors, field.balanced)
-        )
+        """The textbook model of the same rows under another complete covariance."""
+        data, other = replace(self._field.data, repeat_variance=None), as_covariance(covariance)
+        decide_geographic(data.space.geographic, other.geographic, None)
+        other.kernel(data.space)  # refuses unknowns
+        fitted = self._fitter(len(data.y)).fit(data, other, self.fit_.feature_names)
+        twin, calibration = copy.copy(self), Calibration.textbook(self._calibration.transform)
+        twin.__dict__.update(fit_=fitted.result, _field=fitted.field, _calibration=calibration)
         return twin
 
-    def _estimate(
-        self,
-        data: Observations,
-        template: Covariance | None,
-        n_neighbors: int | None,
-        balanced: bool,
-        names: list[str] | None = None,
-    ) -> Estimate:
-        return estimate(
-            data,
-            template,
-            n_neighbors=FIT_NEIGHBORS if balanced or n_neighbors is None else n_neighbors,
-            exact=n_neighbors is None,
-            threads=self._threads,
-            seed=as_seed(self.random_state),
-            reml=self.reml,
-            feature_names=names,
+    def _fitter(self, rows: int) -> FieldFitter:
+        continuous = self.n_neighbors == "auto" and rows > EXACT_UP_TO
+        if self.n_neighbors not in (None, "auto"):
+            neighbors: tuple[int, int | None] = (
+                count := as_neighbor_count(self.n_neighbors),
+                count,
+            )
+        elif continuous or rows <= limits.EXACT_ROWS:
+            neighbors = FIT_NEIGHBORS, PREDICTION_NEIGHBORS if continuous else None
+        else:
+            raise ValueError(
+                f"Exact kriging of {rows:,} rows is past the limit of {limits.EXACT_ROWS:,}; "
+                'use n_neighbors="auto".'
+            )
+        return FieldFitter(
+            *neighbors, continuous, self._threads, as_seed(self.random_state), self.reml
         )
 
-    def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Continuous:
+    def _residuals(self) -> Reals:
+        return self._field.residuals()
+
+    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
         _require_trend(self._layout, inputs)
-        spread = spread or self._calibration.transform.name is not None
-        mean, variance = self._field.predict(
-            inputs.sites, inputs.trend, spread, self._threads, latent
+        return self._field, inputs.trend
+
+    def _components(self, inputs: Inputs) -> Components:
+        field, features = self._kriging(inputs)
+        mean, trend = (
+            field.predict(inputs.sites, features, False, self._threads)[0],
+            field.trend_at(features),
         )
-        return Continuous(self._calibration, mean, np.sqrt(variance))
+        return Components(trend, np.zeros(len(mean)), mean - trend)
+
+    def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Continuous:
+        field, features = self._kriging(inputs)
+        spread = spread or self._calibration.transform.name is not None
+        mean, variance = field.predict(inputs.sites, features, spread, self._threads, latent)
+        if not spread:
+            return Continuous(self._calibration, mean, variance)
+        most = math.inf if self.covariance is None else 0  # a textbook extrapolates in good faith
+        further = doubt(self._layout, inputs, field.trend_at, field.data.y, most)
+        deviation = self._rescaled(inputs, mean, np.sqrt(variance), latent)
+        return Continuous(self._calibration, mean, deviation, further)
+
+
+def _calibrate(
+    layout: Layout, inputs: Inputs, fitted: FittedField, transform: Transform, threads: int
+) -> Calibration:
+    field, data = fitted.field, fitted.field.data
+    transform, noise = transform.with_plain_bounds(data.y), data.noise if data.noise.size else 0
+    site = distinct_sites(data.sites)[1]
+    independence = 1 / np.sqrt(np.bincount(site)[site])
+    if fitted.estimate is None or len(data.y) < 3:
+        mean, variance = field.leave_one_out(threads, known_trend=True)
+        held_out = HeldOut(
+            data.y, mean, np.sqrt((variance - noise).clip(0)), data.noise, {}, independence
+        )
+        return Calibration.of(transform, held_out, None, fitted.freedom)
+    mean, variance = predict_in_order(field, fitted.estimate.ordering, threads)
+    metric = field.covariance.kernel(data.space).metric
+    local = LocalErrors.of(data.sites, metric, (data.y - mean) / np.sqrt(variance + noise))
+    clues = variance_clues(layout, inputs, mean, np.sqrt(variance)) | local.at(
+        data.sites, threads, own=True
+    )
+    return Calibration.of(
+        transform, HeldOut(data.y, mean, np.sqrt(variance), data.noise, clues, independence), local
+    )
 
 
 def _require_trend(layout: Layout, inputs: Inputs) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from .._inference.trend import Basis
 from .._inputs import frames
 from .._inputs.checks import Reals, Table, require_finite
 from .._inputs.columns import Column, Encoded, NumberColumn
+from .._prediction.field import Cached
 from .._vecchia.centring import centred_with_ones
 from .terms import Slope, Term
 
@@ -30,11 +32,12 @@ class Inputs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Cached):
     columns: list[Column]
     library: str | None  # of the training table; None passes each table on in its own
     coords: list[int]
     space: Space
+    corners: Reals  # (2, map dimensions), of the box around the training sites
     terms: list[Term]
     basis: Basis | None = None  # if there are too many terms to keep them all
 
@@ -51,6 +54,15 @@ class Layout:
         design = np.hstack([encoded[:, :0], *parts])
         return design if self.basis is None else self.basis.design(design)
 
+    def slopes_of(self, trend: Reals) -> Reals:
+        """The encoded numbers and dates, back from a trend that has no basis; 0 elsewhere."""
+        encoded, start = np.zeros((len(trend), len(self.columns))), 0
+        for term in self.terms:
+            if isinstance(term, Slope):
+                encoded[:, term.position] = trend[:, start]
+            start += 1 if isinstance(term, Slope) else len(term.shares)
+        return encoded
+
     def trend_names(self) -> list[str]:
         return [name for term in self.terms for name in term.names(self.columns[term.position])]
 
@@ -58,11 +70,20 @@ class Layout:
     def features(self) -> list[int]:
         return [position for position in range(len(self.columns)) if position not in self.coords]
 
+    @functools.cached_property
+    def ranges(self) -> tuple[list[int], Reals, Reals]:
+        """The positions of the features that varied, and their ranges' centres and widths."""
+        slopes = [term for term in self.terms if isinstance(term, Slope)]
+        slopes = [each for each in slopes if 0 < each.highest - each.lowest < np.inf]
+        ends = np.array([(each.lowest, each.highest) for each in slopes]).reshape(-1, 2)
+        return [each.position for each in slopes], ends.mean(axis=1), ends[:, 1] - ends[:, 0]
+
     @property
     def numeric(self) -> list[Slope]:
         """The features that whitening changes."""
         slopes = (term for term in self.terms if isinstance(term, Slope))
-        return [slope for slope in slopes if self.columns[slope.position].kind == "number"]
+        numbers = (slope for slope in slopes if self.columns[slope.position].kind == "number")
+        return [slope for slope in numbers if slope.position not in self.coords]
 
     def to_whiten(self, inputs: Inputs) -> Reals:
         positions = [slope.position for slope in self.numeric]
@@ -90,7 +111,7 @@ class Layout:
         """X with or without its coordinates, with some columns replaced and others added.
 
         The default learner takes it `encoded`. Any other gets the kind of table and of columns that
-        training had, whatever came now, with a date that is a coordinate as days.
+        training had, whatever came now, with a date that was named as a coordinate as days.
         """
         kept = list(range(len(self.columns))) if coords else self.features
         if clash := [self.columns[i].name for i in kept if self.columns[i].name in added]:
@@ -105,7 +126,8 @@ class Layout:
         numeric = all(column.kind == "number" for column in self.columns)
         if unchanged and numeric and library == given and frames.holds_numbers(inputs.table):
             return inputs.table
-        days = {i: inputs.encoded[:, i] for i in self.coords if self.columns[i].kind == "date"}
+        named = set(self.coords) - {term.position for term in self.terms}
+        days = {i: inputs.encoded[:, i] for i in named if self.columns[i].kind == "date"}
         replaced, originals = {**days, **replaced}, frames.columns_of(inputs.table)
         content = {
             self.columns[i].name: replaced[i]

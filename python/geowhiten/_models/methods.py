@@ -1,43 +1,49 @@
-"""Fitting the linear trend, whitening and backfitting, each with its held-out predictions."""
+"""The methods of SpatialRegressor, each fitted with a held-out prediction of every row."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._covariance.base import Covariance
-from .._diagnostics.moran import moran_at_sites
-from .._geometry.space import stretched
-from .._inference.fit import Estimate, estimate
 from .._inference.observations import Observations
 from .._inputs.checks import Indices, Reals
-from .._prediction.field import Field
-from .._prediction.pooled import field_of
+from .._prediction.automatic import FieldFitter, FittedField
+from .._prediction.kriger import Kriger
 from .._vecchia.operator import Operator, Ordering
+from .boosting import Lesson
+from .crossfit import CrossFit, Task
+from .folds import Folds, make_folds
 from .layout import Inputs, Layout
 from .learners import fit_learner, mean_prediction, takes_encoded
-from .members import Kriged, Member, Whitened
+from .members import Informed, Kriged, Member, Plain, Whitened
+from .neighborhood import FirstStage, Neighborhood, strongest_features
+from .traits import Traits
 
-FOLDS = 5
-ROUNDS = 2
+ROUNDS = 2  # of backfitting; a third gains under 0.2%
+# Near-coincident sites must not outweigh all the rest.
+HEAVIEST_ROW = 20  # times the median
+# Ignoring weights must cost this factor in variance before they are passed. Below it they change
+# the error by 0.25% at most, and make histogram boosting several times slower.
+UNEVEN_WEIGHTS = 1.15
 
-
-class Fold(NamedTuple):
-    train: Indices
-    test: Indices
-    ordering: Ordering  # of its training rows alone
+Hopeless = Callable[[Reals], bool] | None
 
 
 class Trial(NamedTuple):
-    """A member, with each row's prediction from the other folds."""
-
     member: Member
-    mean: Reals
-    variance: Reals
+    held_out: Reals
+
+
+class KrigedTrial(NamedTuple):
+    member: Kriged
+    fitted: FittedField
+    held_out: FirstStage
+    fields: list[Kriger]  # of each fold's training rows
 
 
 @dataclass(frozen=True)
@@ -45,173 +51,231 @@ class Training:
     """The data and settings of one fit."""
 
     layout: Layout
-    rows: Inputs
+    inputs: Inputs
     data: Observations
+    trusted: Callable[[Observations], Observations]  # gives suspect rows no say in predictions
     learner: Any
+    traits: Traits
     template: Covariance | None
-    n_neighbors: int
-    seed: int
-    threads: int
+    fitter: FieldFitter
     announce: Callable[[str], None]
 
-    @functools.cached_property
-    def base(self) -> Estimate:
-        """The covariance around the linear trend."""
-        self.announce("covariance")
-        return self._estimate(self.data, self.template)
+    @property
+    def threads(self) -> int:
+        return self.fitter.threads
 
     @functools.cached_property
-    def folds(self) -> list[Fold]:
-        n = len(self.data.y)
-        if n < 2:
-            raise ValueError("Cross-validation needs more than 1 sample.")
-        labels, folds = np.random.default_rng(self.seed).permutation(n) % FOLDS, []
-        for label in range(min(FOLDS, n)):
-            train, test = np.flatnonzero(labels != label), np.flatnonzero(labels == label)
-            sites, metric = self.data.sites[train], self.base.ordering.metric
-            ordering = Ordering.find(sites, metric, self.n_neighbors, self.threads)
-            folds.append(Fold(train, test, ordering))
-        return folds
+    def base(self) -> FittedField:
+        """The field around the linear trend."""
+        return self._fit_field(self.data, None)
 
-    def linear(self) -> Trial:
-        return self._kriged_trial(self.data, self.base, [])
+    @functools.cached_property
+    def metric(self) -> Reals:
+        return self.base.field.covariance.kernel(self.data.space).metric
+
+    @functools.cached_property
+    def folds(self) -> Folds:
+        return make_folds(
+            self.data.space, self.data.sites, self.metric, self.fitter.seed, self.threads
+        )
+
+    def linear(self) -> KrigedTrial:
+        return self._kriged(self.base, [])
+
+    def backfit(self) -> KrigedTrial:
+        """Alternates between a learner on raw features and the trend and covariance."""
+        fitted, learners, effect = self.base, [], np.zeros(len(self.data.y))
+        for _ in range(ROUNDS):
+            found = self._cross_fit("backfitting", self._backfitting_task(fitted.field, effect))
+            assert found is not None
+            richer = replace(self.data, features=np.column_stack([self.data.features, found[1]]))
+            refit = self._fit_field(richer, fitted)
+            # The coefficient damps the step, and drops a learner that found nothing.
+            coef, error = refit.result.coef[-1], refit.result.standard_errors["coef"][-1]
+            if coef <= 0:
+                break
+            fitted, learners, effect = refit, found[0], coef * found[1]
+            if coef < 2 * error:
+                break
+        return self._kriged(fitted, learners)
+
+    def plain(self, coords: bool, hopeless: Hopeless) -> Trial | None:
+        def lesson(rows: Indices) -> Lesson:
+            table = self._table(rows, coords=coords)
+            return Lesson(table, self.data.y[rows], self._noise_weights(rows))
+
+        def task(number: int) -> Task:
+            train, test = self.folds.splits[number]
+            return Task(lesson(train), lesson(test))
+
+        found = self._cross_fit("alone", task, hopeless)
+        return found and Trial(Plain(self.layout, coords, found[0]), found[1])
+
+    def informed(
+        self, first: KrigedTrial, left_out: list[FirstStage], hopeless: Hopeless
+    ) -> Trial | None:
+        """`left_out` predicts each fold's training rows from the other sites there."""
+        layout, y, field = self.layout, self.data.y, first.fitted.field
+        features = strongest_features(layout, self.inputs, first.held_out.trend)
+
+        @functools.cache
+        def tables(number: int) -> tuple[Any, Any]:
+            # These columns hold other rows' responses, so they are built from this fold's alone.
+            (train, test), own = self.folds.splits[number], left_out[number]
+            known, new = self.inputs.take(train), self.inputs.take(test)
+            around = Neighborhood.of(layout, known, y[train], own, self.metric, features)
+            added = around.columns(layout, known, own, self.threads, own=True)
+            others = around.columns(layout, new, first.held_out.take(test), self.threads)
+            return self._table(train, added=added), self._table(test, added=others)
+
+        def task(number: int, corrects: bool) -> Task:
+            (train, test), (table, new_table) = self.folds.splits[number], tables(number)
+            known, new = (left_out[number].mean, first.held_out.mean[test]) if corrects else (0, 0)
+            weights = self.folds.independence[test]  # it is of use near the data, so judge it there
+            return Task(
+                Lesson(table, y[train] - known, self._noise_weights(train)),
+                Lesson(new_table, y[test] - new, weights),
+                lambda guess: guess + new,
+            )
+
+        correctors = self._cross_fit("neighbours", functools.partial(task, corrects=True), hopeless)
+        if correctors is None:
+            return None
+        held_out, predictors = correctors[1], None
+        if self.learner is None:  # the user's learner is spared five fits
+            predictors = self._cross_fit(
+                "neighbours", functools.partial(task, corrects=False), hopeless
+            )
+            held_out = (held_out + predictors[1]) / 2 if predictors else held_out
+        whole = Neighborhood.of(
+            layout, self.inputs, y, left_out_of(field, self.threads), self.metric, features
+        )
+        return Trial(
+            Informed(layout, whole, correctors[0], predictors[0] if predictors else []), held_out
+        )
+
+    def whiten(self, hopeless: Hopeless) -> Trial | None:
+        def task(number: int) -> Task:
+            train, test = self.folds.splits[number]
+            member, _, lesson = self.whitening(self.inputs.take(train), self.data.take(train))
+            operator, table = member.whiten(self.inputs.take(test), 1, takes_encoded(self.learner))
+            recorrelate = functools.partial(member.recorrelate, operator, threads=1)
+            kriged = recorrelate(np.zeros(len(test)))
+            target = (self.data.y[test] - kriged) / np.sqrt(operator.by_row(operator.variance))
+            return Task(lesson, Lesson(table, target), recorrelate)
+
+        found = self._cross_fit("whitening", task, hopeless)
+        return found and Trial(self._whitened(self.inputs, self.data, found[0]), found[1])
 
     def whiten_once(self) -> tuple[Whitened, tuple[Reals, Reals]]:
         """The paper's method. Also gives the learner's residuals, re-correlated and white."""
-        member, operator, table, target = self._whiten(self.rows, self.data, self.ordering)
-        white = target - mean_prediction(member.learners, table, self.threads)
-        return member, (operator.recorrelate_in_order(white, self.ordering.slots), white)
-
-    def whiten(self) -> Trial:
-        members = [
-            self._whiten(self.rows.take(train), self.data.take(train), ordering)[0]
-            for train, _, ordering in self.folds
-        ]
-        held_out = self._gather(
-            member.predict(self.rows.take(fold.test), self.threads)
-            for member, fold in zip(members, self.folds, strict=True)
-        )
-        learners = [member.learners[0] for member in members]
-        return Trial(self._whitened(self.rows, self.data, learners), *held_out)
-
-    def backfit(self) -> Trial:
-        """Alternates between a learner on raw features and the trend and covariance."""
-        data, found, effect = self.data, self.base, np.zeros(len(self.data.y))
-        learners: list[Any] = []
-        for _ in range(ROUNDS):
-            residuals = self._field(data, found).residuals()
-            fitted, guess = [], np.empty(len(effect))
-            for fold in self.folds:
-                fitted.append(self._backfit_fold(fold, found.result.covariance, residuals, effect))
-                guess[fold.test] = mean_prediction(
-                    fitted[-1:], self._table(fold.test), self.threads
-                )
-            self.announce("covariance")
-            richer = replace(self.data, features=np.column_stack([self.data.features, guess]))
-            refit = self._estimate(richer, self.template, found.ordering)
-            # The coefficient damps the step, and drops a learner that found nothing.
-            if refit.result.coef[-1] <= 0:
-                break
-            data, found, learners, effect = richer, refit, fitted, refit.result.coef[-1] * guess
-        return self._kriged_trial(data, found, learners)
-
-    def residuals(self, member: Member) -> tuple[Reals, Reals]:
-        """What a member's trend leaves of the response, before and after whitening."""
-        left = member.residuals()
-        operator = self._operator(self.data, self.ordering, member.covariance)
-        return left, operator.whiten(left, left, self.threads)
-
-    def morans_i(self, columns: Sequence[Reals]) -> list[float]:
-        sites = stretched(self.data.sites, self.base.ordering.metric, self.data.sites[0])
-        return [test.statistic for test in moran_at_sites(sites, columns, 8, self.threads)]
-
-    def _backfit_fold(
-        self, fold: Fold, covariance: Covariance, residuals: Reals, effect: Reals
-    ) -> Any:
-        # Q comes from this fold's rows alone: the full one would leak held-out responses.
-        operator = self._operator(self.data.take(fold.train), fold.ordering, covariance)
-        product, precision = operator.precision(residuals[fold.train], self.threads)
-        target = effect[fold.train] + product / precision
-        # Near-coincident sites must not outweigh all the rest.
-        weights = np.minimum(precision, 20 * np.median(precision))
-        weights /= weights.mean()
-        # Nearly equal weights gain nothing, and make histogram boosting five times slower.
-        uneven = (1 / weights).mean() > 1.15
-        self.announce("learner (backfitting)")
-        table = self._table(fold.train)
-        return fit_learner(self.learner, table, target, self.seed, weights if uneven else None)
-
-    def _whiten(
-        self, rows: Inputs, data: Observations, ordering: Ordering
-    ) -> tuple[Whitened, Operator, Any, Reals]:
-        member = self._whitened(rows, data, [])
-        operator = self._operator(data, ordering, member.covariance)
-        white = operator.whiten(member.features, member.features, self.threads)
-        table = self.layout.whitened(rows, takes_encoded(self.learner), white)
-        target = operator.whiten(member.response, member.response, self.threads)
+        member, (operator, ordering), lesson = self.whitening(self.inputs, self.data)
         self.announce("learner (whitening)")
-        member.learners.append(fit_learner(self.learner, table, target, self.seed))
-        return member, operator, table, target
+        seed, threads = self.fitter.seed, self.threads
+        member.learners.append(fit_learner(self.learner, *lesson[:2], seed, threads=threads))
+        white = lesson.target - mean_prediction(member.learners, lesson.table, threads)
+        return member, (operator.recorrelate_in_order(white, ordering.slots), white)
 
-    def _whitened(self, rows: Inputs, data: Observations, learners: list[Any]) -> Whitened:
-        level = float(self.data.y.mean())
-        settings = self.layout, self.base.result.covariance, self.n_neighbors
-        return Whitened(
-            *settings,
-            data.sites,
-            data.noise,
-            self.layout.to_whiten(rows),
-            level,
-            data.y - level,
-            learners,
+    def whitening(
+        self, inputs: Inputs, data: Observations
+    ) -> tuple[Whitened, tuple[Operator, Ordering], Lesson]:
+        member = self._whitened(inputs, data, [])
+        operator, ordering = self.operator(data, member.covariance)
+        features, response = member.whitened_features, member.response
+        white = operator.whiten(features, features, self.threads)
+        table = self.layout.whitened(inputs, takes_encoded(self.learner), white)
+        return (
+            member,
+            (operator, ordering),
+            Lesson(table, operator.whiten(response, response, self.threads)),
         )
 
-    def _kriged_trial(self, data: Observations, found: Estimate, learners: list[Any]) -> Trial:
-        def held_out(fold: Fold) -> tuple[Reals, Reals]:
-            part = data.take(fold.train)
-            field = self._field(part, self._estimate(part, found.result.covariance, fold.ordering))
-            return field.predict(
-                data.sites[fold.test], data.features[fold.test], True, self.threads
+    def operator(self, data: Observations, covariance: Covariance) -> tuple[Operator, Ordering]:
+        """That of these rows, each with a nugget of its own."""
+        kernel, found = covariance.kernel(data.space), self.base.estimate
+        if found and data is self.data and len(found.ordering.slots) == len(data.y):
+            ordering = found.ordering
+        else:
+            ordering = Ordering.find(
+                data.sites, self.metric, self.fitter.fit_neighbors, self.threads
+            )
+        return Operator.solve(
+            data.sites, ordering.graph, data.noise, kernel, self.threads
+        ), ordering
+
+    def _backfitting_task(self, field: Kriger, effect: Reals) -> Callable[[int], Task]:
+        def lesson(rows: Indices, left_out: FirstStage) -> Lesson:
+            errors, y = self.data.y[rows] - left_out.mean, self.data.y[rows]
+            # An objective for amounts gets the whole trend, which keeps its target positive.
+            if self.traits.positive:
+                target = (left_out.trend + errors).clip(1e-3 * np.abs(y).mean())
+            else:
+                target = effect[rows] + errors
+            return Lesson(
+                self._table(rows), target, _even_weights(1 / left_out.variance.clip(1e-300))
             )
 
-        member = Kriged(self.layout, self._field(data, found), learners)
-        return Trial(member, *self._gather(map(held_out, self.folds)))
+        whole = left_out_of(field, self.threads)
 
-    def _table(self, rows: Indices) -> Any:
-        return self.layout.for_learner(self.rows.take(rows), takes_encoded(self.learner))
+        def task(number: int) -> Task:
+            # The target comes from this fold's rows alone: all rows would leak held-out responses.
+            train, test = self.folds.splits[number]
+            own = left_out_of(field.refit(field.data.take(train), self.threads), self.threads)
+            return Task(lesson(train, own), lesson(test, whole.take(test)))
 
-    @functools.cached_property
-    def ordering(self) -> Ordering:
-        """Of all rows, where the fit's is of the distinct sites."""
-        found = self.base.ordering
-        if len(found.slots) == len(self.data.y):
-            return found
-        return Ordering.find(self.data.sites, found.metric, self.n_neighbors, self.threads)
+        return task
 
-    def _gather(self, parts: Any) -> Reals:
-        """The folds' means and variances, put back in row order."""
-        gathered = np.empty((2, len(self.data.y)))
-        for fold, part in zip(self.folds, parts, strict=True):
-            gathered[:, fold.test] = part
-        return gathered
+    def _cross_fit(
+        self, label: str, task: Callable[[int], Task], hopeless: Hopeless = None
+    ) -> tuple[list[Any], Reals] | None:
+        fitting = CrossFit(self.learner, self.folds, self.fitter.seed, self.threads, self.announce)
+        return fitting.fit(f"learner ({label})", task, hopeless)
 
-    def _estimate(
-        self, data: Observations, template: Covariance | None, ordering: Ordering | None = None
-    ) -> Estimate:
-        return estimate(
-            data,
-            template,
-            n_neighbors=self.n_neighbors,
-            threads=self.threads,
-            seed=self.seed,
-            ordering=ordering,
+    def _fit_field(self, data: Observations, before: FittedField | None) -> FittedField:
+        self.announce("covariance")
+        ordering = before.estimate.ordering if before and before.estimate else None
+        fitted = self.fitter.fit(data, self.template, ordering=ordering)
+        return fitted.on(self.trusted(fitted.field.data), self.threads)
+
+    def _kriged(self, fitted: FittedField, learners: list[Any]) -> KrigedTrial:
+        data, fields, parts = fitted.field.data, [], []
+        for train, test in self.folds.splits:
+            fields.append(field := fitted.field.refit(data.take(train), self.threads))
+            features = data.features[test]
+            found = field.predict(data.sites[test], features, True, self.threads)
+            parts.append(np.column_stack([*found, field.trend_at(features)]))
+        held_out = FirstStage(*self.folds.gather(parts).T)
+        return KrigedTrial(Kriged(self.layout, fitted.field, learners), fitted, held_out, fields)
+
+    def _whitened(self, inputs: Inputs, data: Observations, learners: list[Any]) -> Whitened:
+        level, features = float(self.data.y.mean()), self.layout.to_whiten(inputs)
+        settings = self.layout, self.base.result.covariance, self.fitter.fit_neighbors
+        return Whitened(
+            *settings, data.sites, data.noise, features, level, data.y - level, learners
         )
 
-    def _field(self, data: Observations, found: Estimate) -> Field:
-        # Prediction gains from more neighbours than fitting needs, and from all sides.
-        count = max(self.n_neighbors, min(2 * self.n_neighbors, 128))
-        return field_of(found, count, balanced=True)
+    def _table(self, rows: Indices, **changes: Any) -> Any:
+        return self.layout.for_learner(
+            self.inputs.take(rows), takes_encoded(self.learner), **changes
+        )
 
-    def _operator(self, data: Observations, ordering: Ordering, covariance: Covariance) -> Operator:
-        kernel = covariance.kernel(data.space)
-        return Operator.solve(data.sites, ordering.graph, data.noise, kernel, self.threads)
+    def _noise_weights(self, rows: Indices) -> Reals | None:
+        if not self.data.noise.size:
+            return None
+        return _even_weights(
+            1 / (self.base.result.covariance.kernel(self.data.space).total + self.data.noise[rows])
+        )
+
+
+def left_out_of(field: Kriger, threads: int) -> FirstStage:
+    """The prediction of each of its rows from the other sites."""
+    return FirstStage(
+        *field.leave_one_out(threads, known_trend=True), field.trend_at(field.data.features)
+    )
+
+
+def _even_weights(precision: Reals) -> Reals | None:
+    """With mean 1; None if they are nearly equal."""
+    weights = np.minimum(precision, HEAVIEST_ROW * np.median(precision))
+    weights /= weights.mean()
+    return weights if (1 / weights.clip(0.05)).mean() > UNEVEN_WEIGHTS else None

@@ -2,53 +2,40 @@
 
 from __future__ import annotations
 
-import itertools
-import sys
-import time
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from .._covariance.base import Covariance, as_template
 from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic
 from .._inference.observations import Observations
-from .._inputs.checks import Reals, Table, as_neighbor_count, as_noise
+from .._inputs.checks import NOTHING, Reals, Table, as_neighbor_count, as_noise
 from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_seed
-from .._inputs.threads import count_threads
-from .._prediction.calibration import Calibration, Continuous
-from .._prediction.errors import ErrorShape
+from .._prediction.automatic import FieldFitter
+from .._prediction.calibration import Continuous
 from .._prediction.field import chunks
-from .._responses.transforms import Transform
+from .._prediction.kriger import Kriger
+from .._responses.transforms import Transform, TransformName
 from .base import NumericModel
+from .cleaning import Cleaned
+from .folds import FOLDS
 from .layout import Inputs
-from .learners import check_learner
-from .members import Member
-from .methods import FOLDS, ROUNDS, Training, Trial
+from .members import Components, Kriged, Whitened
+from .methods import ROUNDS, Training
+from .novelty import MOST_DOUBT, doubt, tempered
+from .progress import announcer
 from .reading import read_training
-from .stacking import blend, weigh
+from .selection import fit_weighed, fit_whitened
+from .traits import traits_of
 
 # The most steps that each method announces: fits of the covariance and of the learner.
-STEPS = {
-    "auto": 1 + ROUNDS * (FOLDS + 1) + FOLDS,
-    "backfit": 1 + ROUNDS * (FOLDS + 1),
-    "whiten": 2,
-}
-
-
-# The members, heaviest first; their weights; and the first one's residuals, plain and whitened.
-_Fitted = tuple[dict[str, Member], dict[str, float], tuple[Reals, Reals]]
-
-
-class Whiteness(NamedTuple):
-    """Moran's I of the residuals."""
-
-    before: float
-    after: float
+_BACKFIT = 1 + ROUNDS * (FOLDS + 1)
+STEPS = {"auto": _BACKFIT + 5 * FOLDS, "backfit": _BACKFIT, "whiten": 2 + FOLDS}
+MOST_PREDICTION_NEIGHBORS = 128
 
 
 class SpatialRegressor(NumericModel):
@@ -109,7 +96,7 @@ class SpatialRegressor(NumericModel):
         coords: Coords = "auto",
         covariance: Covariance | None = None,
         method: Literal["auto", "backfit", "whiten"] = "auto",
-        response_transform: Literal["log", "log1p", "sqrt", "yeo-johnson"] | None = None,
+        response_transform: TransformName = None,
         calibrate: bool = True,
         n_neighbors: int = 30,
         random_state: RandomState = 0,
@@ -134,27 +121,58 @@ class SpatialRegressor(NumericModel):
         table = self._begin_fit(X)
         if self.method not in STEPS:
             raise ValueError(f"method must be one of {list(STEPS)}, not {self.method!r}.")
-        check_learner(self.estimator)
-        response = check_response(y, len(table))
+        traits, template = traits_of(self.estimator), as_template(self.covariance)[0]
+        response, threads = check_response(y, len(table)), self._threads
         transform = Transform.of(self.response_transform, response)
-        training = self._prepare(table, response, transform, noise_variance)
+        z = transform.forward(response)
+        noise = transform.noise(response, as_noise(noise_variance, len(z)))
+        paper = self.method == "whiten"  # its transform takes the rows as they are
+        settings = self.coords, self.geographic, template
+        layout, inputs = read_training(
+            table, z, *settings, beside_learner=True, threads=None if paper else threads
+        )
+        data = Observations(layout.space, inputs.sites, z, inputs.trend, noise)
+        if paper or template is not None:
+            cleaned = Cleaned.textbook(inputs, data)
+        else:
+            cleaned = Cleaned.of(inputs, data, threads, shuffle=True)
+        transform = transform if paper else transform.with_plain_bounds(cleaned.screened.data.y)
 
-        fit = self._fit_whitened if self.method == "whiten" else self._fit_weighed
-        members, weights, residuals = fit(training, transform, response)
-
-        self.method_weights_ = dict.fromkeys(("linear", "whiten", "backfit"), 0.0) | weights
-        self.morans_i_ = Whiteness(*training.morans_i(residuals))
-        self._members = members
-        self._end_fit(training.layout, training.rows, response, training.base.result.notes())
+        # Prediction gains from more neighbours than fitting needs, and from all sides.
+        count = as_neighbor_count(self.n_neighbors)
+        neighbors = count, max(count, min(2 * count, MOST_PREDICTION_NEIGHBORS))
+        training = Training(
+            layout,
+            cleaned.inputs,
+            cleaned.screened.data,
+            cleaned.screened.ignoring_suspects,
+            self.estimator,
+            traits,
+            template,
+            FieldFitter(*neighbors, True, threads, as_seed(self.random_state), paper=paper),
+            announcer(self.verbose, STEPS[self.method]),
+        )
+        if paper:
+            outcome = fit_whitened(training, transform, self.calibrate)
+        else:
+            outcome = fit_weighed(training, transform, self.method)
+        self._blend, self._calibration, self._places = (
+            outcome.blend,
+            outcome.calibration,
+            cleaned.places,
+        )
+        self._described, self._covariance = outcome.described, outcome.covariance
+        self.method_weights_, self.morans_i_ = outcome.shares, outcome.morans_i
+        self._end_fit(layout, inputs, response, cleaned.notes + outcome.notes)
         return self
 
     @property
     def covariance_(self) -> Covariance:
-        return next(iter(self._members.values())).covariance
+        return self._covariance
 
     @property
     def estimators_(self) -> list[Any]:
-        return [learner for member in self._members.values() for learner in member.learners]
+        return self._blend.learners
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -162,85 +180,36 @@ class SpatialRegressor(NumericModel):
             tags.non_deterministic = get_tags(self.estimator).non_deterministic
         return tags
 
-    def residuals(self) -> Reals:
-        """The training residuals that `covariance_` describes."""
-        return next(iter(self._members.values())).residuals()
+    def _residuals(self) -> Reals:
+        member = self._blend.members[self._described]
+        assert isinstance(member, Kriged | Whitened)
+        return member.residuals()
 
-    def _prepare(
-        self, table: Table, y: Reals, transform: Transform, noise_variance: Table
-    ) -> Training:
-        template, z = as_template(self.covariance)[0], transform.forward(y)
-        layout, rows = read_training(
-            table, z, self.coords, self.geographic, template, beside_learner=True
-        )
-        noise = transform.noise(y, as_noise(noise_variance, len(y)))
-        data = Observations(layout.space, rows.sites, z, rows.trend, noise)
-        return Training(
-            layout,
-            rows,
-            data,
-            clone(self.estimator, safe=False),
-            template,
-            as_neighbor_count(self.n_neighbors),
-            as_seed(self.random_state),
-            count_threads(self.n_jobs),
-            self._announcer(),
-        )
+    def _tempered(self, inputs: Inputs) -> Inputs:
+        return inputs if isinstance(self._blend.first, Whitened) else tempered(self._layout, inputs)
 
-    def _fit_whitened(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
-        member, residuals = training.whiten_once()
-        _, mean, variance = training.whiten() if self.calibrate else training.linear()
-        self._calibration = _calibrate(transform, training.data.y, mean, np.sqrt(variance))
-        return {"whiten": member}, {"whiten": 1.0}, residuals
+    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
+        first = self._blend.first
+        return first.field, first.features(self._tempered(inputs), self._threads)
 
-    def _fit_weighed(self, training: Training, transform: Transform, y: Reals) -> _Fitted:
-        trials = self._try_methods(training)
-        errors = {name: training.data.y - trial.mean for name, trial in trials.items()}
-        weights = weigh(errors) if self.method == "auto" else {"backfit": 1.0}
-        parts = (
-            (share, trials[name].mean, trials[name].variance) for name, share in weights.items()
-        )
-        self._calibration = _calibrate(transform, training.data.y, *blend(parts))
-        names = sorted(weights, key=lambda name: -weights[name])
-        members = {name: trials[name].member for name in names}
-        return members, weights, training.residuals(members[names[0]])
-
-    def _try_methods(self, training: Training) -> dict[str, Trial]:
-        trials = {"backfit": training.backfit()}
-        if self.method == "auto":
-            trials = {"linear": training.linear()} | trials
-            # The learner has just worked on X. If it fails now, it needs what whitening removes,
-            # such as the coordinates or positive values, and that method gets no weight.
-            try:
-                trials["whiten"] = training.whiten()
-            except (ValueError, LookupError) as error:
-                training.announce(f"whitening left out: {error}")
-        return trials
-
-    def _announcer(self) -> Callable[[str], None]:
-        steps, start = itertools.count(), time.monotonic()
-        calibrates = self.method == "whiten" and self.calibrate
-        total = STEPS[self.method] + (FOLDS if calibrates else 0)
-
-        def announce(label: str) -> None:
-            if callable(self.verbose):
-                self.verbose(next(steps), total, label)
-            elif self.verbose:
-                elapsed = time.monotonic() - start
-                print(f"[{next(steps) + 1}/{total}] {elapsed:6.1f} s  {label}", file=sys.stderr)
-
-        return announce
+    def _components(self, inputs: Inputs) -> Components:
+        return self._blend.components(self._tempered(inputs), self._threads)
 
     def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Continuous:
-        result = np.empty((2, len(inputs.sites)))
-        for part in chunks(result.shape[1], self.n_neighbors):
-            some = inputs.take(part)
-            result[:, part] = blend(
-                (self.method_weights_[name], *member.predict(some, self._threads))
-                for name, member in self._members.items()
-            )
-        return Continuous(self._calibration, *result)
-
-
-def _calibrate(transform: Transform, z: Reals, mean: Reals, spread: Reals) -> Calibration:
-    return Calibration.of(transform, ErrorShape.of((z - mean) / spread), z, mean, spread)
+        spread = spread or self._calibration.transform.name is not None
+        calm, count = self._tempered(inputs), len(inputs.sites)
+        mean, deviation = np.empty(count), np.empty(count if spread else 0)
+        for part in chunks(count, max(self.n_neighbors, 2 * len(self.columns_))):
+            some = calm if len(mean[part]) == count else calm.take(part)
+            found = self._blend.predict(some, self._threads, spread, latent)
+            mean[part] = found.mean
+            if spread:
+                more = found.distance, found.first
+                deviation[part] = self._rescaled(some, found.mean, found.deviation, latent, *more)
+        first = self._blend.first
+        further = (
+            doubt(self._layout, inputs, first.linear_trend, first.field.data.y, MOST_DOUBT)
+            if spread
+            else NOTHING
+        )
+        return Continuous(self._calibration, mean, deviation, further)

@@ -1,38 +1,141 @@
-"""Weighing methods by their held-out errors."""
+"""Weighing methods by their held-out errors, smoothly in a target's distance from the data."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.optimize import minimize
 
 from .._inputs.checks import Reals
 
+# From a blend's predictions for some rows, and those rows, to each row's loss and its derivative by
+# the prediction. A loss is in units of log-likelihood.
+Loss: TypeAlias = Callable[[Reals, Any], tuple[Reals, Reals]]
 
-def weigh(errors: dict[str, Reals]) -> dict[str, float]:
-    """The weights, at least 0 and adding to 1, with the least squared error.
+KNOT_QUANTILES = (0.15, 0.5, 0.75, 0.92)  # of the held-out distances
+PRIOR_ROWS = 60  # the weights at one distance lean on those of all by this much evidence
+LEAST_WEIGHT = 0.04  # a method with less changes no error by 0.1%, and costs its whole time
+MOST_ROWS = 40_000
+# A method is hopeless if its loss is this much above the best, and a blend gives it less than this.
+HOPELESS_LOSS, HOPELESS_SHARE = 1.05, 0.1
 
-    Each method but the linear one must pay for its place, as a parameter does under the BIC.
+
+@dataclass(frozen=True)
+class Weights:
+    """At least 0 and adding to 1: given at some distances, and linear in their logarithm."""
+
+    names: list[str]
+    distances: Reals  # (knots,)
+    shares: Reals  # (methods, knots)
+
+    @classmethod
+    def fixed(cls, shares: Mapping[str, float]) -> Weights:
+        return cls(list(shares), np.ones(1), np.array(list(shares.values()))[:, None])
+
+    @property
+    def vary(self) -> bool:
+        return bool(np.ptp(self.shares, axis=1).any())
+
+    def at(self, distance: Reals) -> dict[str, Reals]:
+        return dict(zip(self.names, self.shares @ _hats(distance, self.distances), strict=True))
+
+
+def squared_error(y: Reals, variance: Reals) -> Loss:
+    def loss(prediction: Reals, rows: Any) -> tuple[Reals, Reals]:
+        slope = (prediction - y[rows]) / variance[rows]
+        return slope * (prediction - y[rows]) / 2, slope
+
+    return loss
+
+
+def weigh(
+    predictions: Mapping[str, Reals], loss: Loss, distance: Reals, independence: Reals
+) -> Weights:
+    """From each method's held-out prediction of every row, and `Folds`'s account of those rows.
+
+    The first method is the plainest. Any other must pay the BIC's price for one parameter.
     """
-    n = len(errors["linear"])
-    best, weights = math.inf, {"linear": 1.0}
-    for size in range(1, len(errors) + 1):
-        for names in itertools.combinations(errors, size):
-            table = np.array([errors[name] for name in names])
-            steps = np.linalg.lstsq((table[1:] - table[0]).T, -table[0], rcond=None)[0]
-            shares = np.append(1 - steps.sum(), steps)
-            price = math.log(n) * sum(name != "linear" for name in names)
-            score = n * math.log(np.square(shares @ table).mean() + 1e-300) + price
-            if shares.min() > 0 and score < best:
-                best, weights = score, dict(zip(names, shares.tolist(), strict=True))
-    return weights
+    rows = np.arange(0, len(distance), len(distance) // MOST_ROWS + 1)
+    evidence = independence[rows] * len(distance) / len(rows)
+    apart = distance[distance > 0]
+    knots = np.unique(np.quantile(apart, KNOT_QUANTILES)) if apart.size else np.ones(1)
+    if (distance == 0).mean() > 0.05:  # targets at training stations are a case of their own
+        knots = np.append(knots[0] / 100, knots)
+    hats = _hats(distance[rows], knots)
+    counts = evidence * (hats + PRIOR_ROWS / evidence.sum())
+
+    def fit(names: list[str]) -> tuple[float, Reals]:
+        table = np.array([predictions[name][rows] for name in names])
+        shares = np.transpose([_best_shares(table, loss, rows, own) for own in counts])
+        return float(evidence @ loss((shares @ hats * table).sum(axis=0), rows)[0]), shares
+
+    # Backward: drop what has next to no weight, or else the lightest method if it does not pay.
+    names, price = list(predictions), math.log(evidence.sum() + 1) / 2
+    value, shares = fit(names)
+    untried = names[1:]
+    while untried:
+        heft = dict(zip(names, shares.max(axis=1), strict=True))
+        untried.sort(key=heft.__getitem__)
+        dropped = [name for name in untried if heft[name] < LEAST_WEIGHT] or untried[:1]
+        untried = untried[len(dropped) :]
+        fewer = [name for name in names if name not in dropped]
+        other = fit(fewer)
+        if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + price:
+            names, (value, shares) = fewer, other
+    shares = np.where(shares < LEAST_WEIGHT, 0, shares)
+    used = np.flatnonzero(shares.any(axis=1))
+    kept = [names[index] for index in used]
+    return Weights(kept, knots, shares[used] / shares.sum(axis=0))
 
 
-def blend(parts: Iterable[tuple[float, Reals, Reals]]) -> tuple[Reals, Reals]:
-    """From each method's weight, mean and kriging variance, one mean and one kriging deviation."""
-    mean, spread = sum(
-        weight * np.array([mean, np.sqrt(variance)]) for weight, mean, variance in parts
-    )  # type: ignore[misc]
-    return mean, spread
+def is_hopeless(
+    prediction: Reals, rivals: list[Reals], loss: Loss, rows: Any, distance: Reals
+) -> bool:
+    """Whether, in these rows of one fold, it adds nothing to its rivals either near or far."""
+    if len(prediction) < 60:
+        return False
+    table = np.array([prediction, *rivals])
+    hats = _hats(distance, np.unique(np.quantile(distance, [0.25, 0.85]).clip(1e-300)))
+    for counts in hats:
+        own, *others = (counts @ loss(each, rows)[0] for each in table)
+        if (
+            own < HOPELESS_LOSS * min(others)
+            or _best_shares(table, loss, rows, counts)[0] > HOPELESS_SHARE
+        ):
+            return False
+    return True
+
+
+def _hats(distance: Reals, knots: Reals) -> Reals:
+    """(knots, t) Each knot's share in each distance."""
+    logs = np.log(distance.clip(knots[0], knots[-1]))
+    return np.array([np.interp(logs, np.log(knots), peak) for peak in np.eye(len(knots))])
+
+
+def _best_shares(table: Reals, loss: Loss, rows: Any, counts: Reals) -> Reals:
+    count = len(table)
+    if count == 1:
+        return np.ones(1)
+    counts = counts / (counts.sum() or 1)
+
+    def objective(shares: Reals) -> tuple[float, Reals]:
+        values, slopes = loss(np.einsum("i,ij->j", shares, table), rows)
+        gradient = np.einsum("ij,j->i", table, counts * slopes)
+        return float(np.einsum("i,i", counts, values)), gradient - gradient.mean()
+
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1, "jac": np.ones_like}
+    found = minimize(
+        objective,
+        np.full(count, 1 / count),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, 1)] * count,
+        constraints=whole,
+        tol=1e-7,
+    )
+    shares: Reals = found.x.clip(1e-12)
+    return shares / float(shares.sum())

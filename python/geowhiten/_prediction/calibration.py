@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,12 +13,27 @@ from .._inputs.checks import NOTHING, Reals
 from .._responses.transforms import Transform
 from .errors import ErrorShape
 from .predictive import Predictive
+from .variance import LocalErrors, VarianceModel
+
+TELLING_NOISE = 4  # times the variance of a prediction
+
+
+class HeldOut(NamedTuple):
+    """Predictions of training rows, each made without its own response."""
+
+    response: Reals  # on the model's scale
+    mean: Reals
+    deviation: Reals  # kriging's, for an observation without known noise
+    noise: Reals  # each row's known error variance, or empty
+    clues: dict[str, Reals]  # for a VarianceModel
+    independence: Reals  # how much of an independent piece of evidence each row is, up to 1
 
 
 @dataclass(frozen=True)
 class Calibration:
     transform: Transform
     errors: ErrorShape
+    variance: VarianceModel | None = None
     highest: float = math.inf  # of the transformed training response
     correction: float = 1.0  # the factor that makes the mean unbiased
 
@@ -27,10 +43,26 @@ class Calibration:
 
     @classmethod
     def of(
-        cls, transform: Transform, errors: ErrorShape, z: Reals, location: Reals, scale: Reals
+        cls,
+        transform: Transform,
+        held_out: HeldOut,
+        local: LocalErrors | None,
+        freedom: float = math.inf,
     ) -> Calibration:
-        """From the transformed response z, and its held-out means and deviations."""
-        result = cls(transform, errors, float(z.max()))
+        """Without `local` the variance does not vary."""
+        z, location, scale, noise, clues, weights = held_out
+        if noise.size:  # rows that are mostly noise say little about the rest of an error
+            telling = noise <= max(TELLING_NOISE * np.median(scale) ** 2, np.quantile(noise, 0.3))
+            z, location, scale, noise, weights = (
+                each[telling] for each in (z, location, scale, noise, weights)
+            )
+            clues = {name: values[telling] for name, values in clues.items()}
+        standard = (z - location) / np.sqrt(scale**2 + (noise if noise.size else 0)).clip(1e-100)
+        variance = VarianceModel.of(standard, clues, local, weights.mean()) if local else None
+        if variance:
+            factor = variance.factor(clues)
+            standard, scale = standard / factor, scale * factor
+        result = cls(transform, ErrorShape.of(standard, weights, freedom), variance, float(z.max()))
         if transform.floor < 0:
             return result
         # The errors' shape can vary with the level, as for counts. Match the held-out total.

@@ -14,7 +14,9 @@ from .._inputs.checks import Reals
 # Held-out errors and the model's own shape count equally when there are this many errors. The
 # 2.5% tail of 100 errors is known to a seventh, which is about how wrong a model's own is.
 PRIOR_ERRORS = 100
+PRIOR_SCALE = 10  # the same for their size alone
 _SCORES = np.linspace(-4, 4, 161)
+_DENSITY = np.exp(-(_SCORES**2) / 2)
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,24 @@ class ErrorShape:
         return cls(ends, ends, nodes, weights / weights.sum())
 
     @classmethod
-    def of(cls, errors: Reals, freedom: float = math.inf) -> ErrorShape:
-        """From held-out errors. While they are few, it stays near Student's t with this freedom."""
-        n = len(errors)
-        prior = stdtrit(freedom, ndtr(_SCORES)) if freedom < math.inf else _SCORES
-        seen = ndtri(np.arange(1, n + 1) / (n + 1))
-        observed = _extended(_SCORES, seen, np.sort(errors), float(np.sqrt(np.mean(errors**2))))
+    def of(cls, errors: Reals, weights: Reals, freedom: float = math.inf) -> ErrorShape:
+        """From held-out errors. Each counts as its weight, up to 1.
+
+        While they are few, it stays near Student's t with this freedom.
+        """
+        n, order = float(weights.sum()), np.argsort(errors)
+        prior = _SCORES if freedom == math.inf else stdtrit(max(freedom, 2.5), ndtr(_SCORES))
+        # Errors that are larger than the model says widen it; smaller ones may be luck.
+        size = np.average(np.abs(prior), weights=_DENSITY)
+        prior = prior * max(
+            (np.sum(weights * np.abs(errors)) / size + PRIOR_SCALE) / (n + PRIOR_SCALE), 1
+        )
+        seen = ndtri((np.cumsum(weights[order]) + (1 - weights[order]) / 2) / (n + 1))
+        deviation = math.sqrt(np.average(errors**2, weights=weights))
+        observed = _extended(_SCORES, seen, errors[order], deviation)
         trust = n**2 / (n**2 + PRIOR_ERRORS**2)
         quantiles = trust * observed + (1 - trust) * prior
-        masses = np.exp(-(_SCORES[::4] ** 2) / 2)
-        return cls(_SCORES, quantiles, quantiles[::4], masses / masses.sum())
+        return cls(_SCORES, quantiles, quantiles[::4], _DENSITY[::4] / _DENSITY[::4].sum())
 
     @functools.cached_property
     def deviation(self) -> float:

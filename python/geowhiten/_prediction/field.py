@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
@@ -15,6 +15,7 @@ from .._covariance.base import Covariance
 from .._covariance.kernel import Kernel
 from .._geometry.space import NO_PLANES
 from .._inference.dense import cholesky
+from .._inference.fit import estimate
 from .._inference.observations import Observations
 from .._inference.trend import Trend
 from .._inputs.checks import NOTHING, Reals
@@ -24,6 +25,8 @@ from .._vecchia.sources import Sources
 from .surface import MOST_COORDINATES, Surface
 
 CHUNK = 1 << 22  # the numbers that a chunk of targets may hold: weights, or covariances
+FIT_NEIGHBORS = 30  # where prediction has more; they suffice for a likelihood and for leaving out
+SETTLED_TREND = 200  # rows for each term; a fifth of them then moves an error by under 0.2%
 
 
 def chunks(count: int, width: int) -> Iterator[slice]:
@@ -113,6 +116,18 @@ class Field(Cached):
     def kernel(self) -> Kernel:
         return self.covariance.kernel(self.data.space)
 
+    def trend_at(self, features: Reals) -> Reals:
+        return self.trend.predict(self.trend.basis.design(features))
+
+    def refit(self, data: Observations, threads: int) -> Self:
+        """The same covariance on other rows. The trend is fitted again, unless it cannot move."""
+        data, trend = replace(data, repeat_variance=self.data.repeat_variance), self.trend
+        if len(data.y) < SETTLED_TREND * trend.basis.size:
+            trend = estimate(
+                data, self.covariance, n_neighbors=FIT_NEIGHBORS, threads=threads
+            ).trend
+        return replace(self, data=data, trend=trend)
+
     def residuals(self) -> Reals:
         return self._columns()[:, -1].copy()
 
@@ -133,10 +148,17 @@ class Field(Cached):
 
     def precision(self, columns: Reals, threads: int) -> tuple[Reals, Reals]:
         """Q @ columns and the diagonal of Q, for the rows' inverse covariance matrix Q."""
+        data = self.data
+        if self.balanced and self.n_neighbors:
+            count = min(self.n_neighbors, FIT_NEIGHBORS)
+            return precision_product(data.sites, data.noise, self.kernel, count, columns, threads)
         return self._solver(threads)[0].precision(columns, threads)
 
-    def leave_one_out(self, threads: int) -> tuple[Reals, Reals]:
+    def leave_one_out(self, threads: int, known_trend: bool = False) -> tuple[Reals, Reals]:
         """Each row's mean and variance given the others, with the trend estimated without it."""
+        if known_trend:
+            product, diagonal = self.precision(self.residuals()[:, None], threads)
+            return self.data.y - product[:, 0] / diagonal, 1 / diagonal
         columns = self._columns()
         product, diagonal = self.precision(columns, threads)
         design, weighted = columns[:, :-1], product[:, :-1]

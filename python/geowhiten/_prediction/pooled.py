@@ -40,7 +40,7 @@ class PooledField(Field):
             return mean, variance
         rows, sites, pull = self._at_sites(targets, threads)
         known, nugget = self._means, self.kernel.nugget
-        trend = self.trend.predict(self.trend.basis.design(features[rows]))
+        trend = self.trend_at(features[rows])
         mean[rows] += pull * (self._site_residuals[sites] - (mean[rows] - trend))
         if spread:
             variance[rows] = (1 - pull) ** 2 * (variance[rows] - nugget) + (1 - pull) * nugget
@@ -51,15 +51,17 @@ class PooledField(Field):
             variance += self.data.repeat_variance or 0
         return mean, variance
 
-    def leave_one_out(self, threads: int) -> tuple[Reals, Reals]:
+    def leave_one_out(self, threads: int, known_trend: bool = False) -> tuple[Reals, Reals]:
         """Each row given the other sites. The trend stays that of all rows."""
         repeats, known = self._repeats, self._means
         own = self.trend.design_and_residuals(self.data.features, self.data.y)
+        own = own[:, -1:] if known_trend else own
         pooled = repeats.pool(own)
         product, diagonal = known.precision(pooled, threads)
         gap = own - (pooled - product / diagonal[:, None])[repeats.group]
         between = (1 / diagonal - (repeats.noise if repeats.noise.size else 0)).clip(0)
-        variance = between[repeats.group] + repeats.row_noise + self.trend.variance(gap[:, :-1])
+        variance = between[repeats.group] + repeats.row_noise
+        variance += 0 if known_trend else self.trend.variance(gap[:, :-1])
         return self.data.y - gap[:, -1], variance
 
     def errors(

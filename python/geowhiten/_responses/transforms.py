@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,8 @@ from .._inputs.checks import Reals
 
 TransformName: TypeAlias = Literal["log", "log1p", "sqrt", "yeo-johnson"] | None
 NAMES = (None, "log", "log1p", "sqrt", "yeo-johnson")
+PILE = 0.02  # of the rows, at one end of the range
+STRONG_SKEW = 0.75  # that of a log-normal whose values span a factor of 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,19 @@ class Transform:
             )
             exponent = float(search.x)
         return cls(name, exponent, 0.0 if name and y.min() >= 0 else -math.inf)
+
+    def with_plain_bounds(self, y: Reals) -> Transform:
+        """With the range of a response that plainly has one: shares, zeros, or skewed amounts."""
+        if self.name or y.min() < 0 or not np.ptp(y):
+            return self
+        skew = np.mean(((y - y.mean()) / y.std()) ** 3) if y.std() > 1e-100 else 0
+        binary, zeros = np.isin(y, (0, 1)).all(), (y == 0).sum() >= max(PILE * len(y), 2)
+        if not (binary or zeros or skew > STRONG_SKEW):
+            return self
+        ones = y.max() == 1 and (binary or (y == 1).sum() >= max(PILE * len(y), 2))
+        return replace(
+            self, floor=0.0, ceiling=1.0 if ones else math.inf, least_mean=float(y.min()) / 2
+        )
 
     def forward(self, y: Reals) -> Reals:
         if self.name == "yeo-johnson":

@@ -36,6 +36,7 @@ _FITTED = (
     "table=_layout training_coords=training_coords_ training_response=training_response_ "
     "crs=crs_ missing_marks=missing_ notes=notes_"
 )
+_NUMERIC = "calibration=_calibration fitted_rows=_places"
 _FIELD = "observations=data covariance trend n_neighbors continuous=balanced"
 
 MODELS = {
@@ -47,20 +48,21 @@ MODELS = {
     "Kriging": _record(
         "_models.kriging.Kriging",
         f"{_SETTINGS} mean reml response_transform",
-        f"{_FITTED} fit=fit_ field=_field calibration=_calibration",
+        f"{_FITTED} {_NUMERIC} fit=fit_ field=_field",
     ),
     "SpatialRegressor": _record(
         "_models.regressor.SpatialRegressor",
         f"{_SETTINGS} estimator method response_transform calibrate verbose",
-        f"{_FITTED} methods=_members method_weights=method_weights_ morans_i=morans_i_ "
-        "calibration=_calibration",
+        f"{_FITTED} {_NUMERIC} blend=_blend method_weights=method_weights_ morans_i=morans_i_ "
+        "described_method=_described fitted_covariance=_covariance",
     ),
 }
 
 RECORDS = MODELS | {
     # Tables
     "table": _record(
-        "_models.layout.Layout", "columns library coordinates=coords space terms components=basis"
+        "_models.layout.Layout",
+        "columns library coordinates=coords space corners terms components=basis",
     ),
     "number column": _record("_inputs.columns.NumberColumn", "name"),
     "class column": _record("_inputs.columns.ClassColumn", "name levels categorical blank"),
@@ -89,22 +91,35 @@ RECORDS = MODELS | {
     ),
     "field": _record("_prediction.field.Field", _FIELD),
     "pooled field": _record("_prediction.pooled.PooledField", _FIELD),
+    "averaged field": _record("_prediction.averaged.AveragedField", "fields weights"),
+    "panel field": _record("_prediction.panel.PanelField", "observations=data parts"),
     # Uncertainty
+    "variance model": _record("_prediction.variance.VarianceModel", "curves local_errors=local"),
+    "local errors": _record("_prediction.variance.LocalErrors", "sites metric sizes"),
     "transform": _record(
         "_responses.transforms.Transform", "name exponent floor ceiling least_mean"
     ),
     "error shape": _record("_prediction.errors.ErrorShape", "scores quantiles nodes masses"),
     "calibration": _record(
-        "_prediction.calibration.Calibration", "transform errors highest mean_factor=correction"
+        "_prediction.calibration.Calibration",
+        "transform errors variance highest mean_factor=correction",
     ),
     # Methods of the regressor
     "kriged method": _record("_models.members.Kriged", "table=layout field learners"),
     "whitened method": _record(
         "_models.members.Whitened",
-        "table=layout covariance n_neighbors sites noise_variance=noise features level response "
-        "learners",
+        "table=layout covariance n_neighbors sites noise_variance=noise features=whitened_features "
+        "level response learners",
     ),
-    "morans i": _record("_models.regressor.Whiteness", "before after"),
+    "plain method": _record("_models.members.Plain", "table=layout sees_coords learners"),
+    "informed method": _record(
+        "_models.members.Informed", "table=layout neighborhood correctors predictors"
+    ),
+    "neighborhood": _record("_models.neighborhood.Neighborhood", "sites metric values features"),
+    "blend": _record("_models.blend.Blend", "methods=members weights deviations remoteness"),
+    "weights": _record("_models.stacking.Weights", "methods=names distances shares"),
+    "remoteness": _record("_models.folds.Remoteness", "sites metric"),
+    "morans i": _record("_models.selection.Whiteness", "before after"),
     "boosting": _record("_models.boosting.Boosting", "columns class_codes=codes trees=forest"),
     "trees": _record(
         "_models.forest.Forest",

@@ -44,6 +44,7 @@ def upgrade(model: Node, decoder: Decoder, read_learners: Callable[[], bytes]) -
         "training_coords": state["_coords"],
         "crs": state.get("crs_"),
         "missing_marks": [],
+        "fitted_rows": None,
     }
     if model["type"] == "Kriging":
         return record | _kriging(state, list(names), decoder)
@@ -78,7 +79,7 @@ def _kriging(state: Node, names: list[Any], decoder: Decoder) -> Node:
     columns = [{"record": "number column", "name": name} for name in names]
     return {
         "response_transform": None,
-        "table": _table(columns, coords, data["space"], slopes, None),
+        "table": _table(columns, coords, data["space"], slopes, None, state["_coords"], decoder),
         "training_response": data["response"],
         "notes": decoder.decode(state["fit_"]).notes(),
         "fit": state["fit_"],
@@ -90,6 +91,8 @@ def _kriging(state: Node, names: list[Any], decoder: Decoder) -> Node:
 def _regressor(
     state: Node, learner: Any, names: list[Any], decoder: Decoder, archive: Callable[[], bytes]
 ) -> Node:
+    from .._models.stacking import Weights
+
     old, members, errors = state["_layout"], dict(state["_members"]["dict"]), state["_calibration"]
     coords, means = old["coords"], decoder.decode(old["means"])
     numbers = {*coords, *old["numeric"]}
@@ -109,26 +112,38 @@ def _regressor(
         for position, mean in zip(old["numeric"], means, strict=True)
     ]
     basis = old["basis"] | {"centre": decoder.decode(old["basis"]["centre"]) + means}
-    table = decoder.decode(_table(columns, coords, old["space"], slopes, basis))
+    table = decoder.decode(
+        _table(columns, coords, old["space"], slopes, basis, state["_coords"], decoder)
+    )
 
     first = next(iter(members.values()))
     if "field" in first:
         z = decoder.decode(first["field"]["observations"]["response"])
     else:
         z = decoder.decode(first["response"]) + first["level"]
+    shares = {name: share for name, share in state["method_weights_"]["dict"] if name in members}
     shape = {key: errors[key] for key in ("scores", "quantiles", "nodes", "masses")}
     return {
         "calibrate": True,
         "table": table,
         "training_response": decoder.decode(errors["transform"]).inverse(z),
         "notes": state["notes_"],
-        "methods": {"dict": [[name, _method(each, table)] for name, each in members.items()]},
+        "blend": {
+            "record": "blend",
+            "methods": {"dict": [[name, _method(each, table)] for name, each in members.items()]},
+            "weights": Weights.fixed(shares),
+            "deviations": {"dict": [list(pair) for pair in shares.items()]},
+            "remoteness": None,
+        },
+        "described_method": next(iter(members)),
+        "fitted_covariance": first.get("field", first)["covariance"],
         "method_weights": state["method_weights_"],
         "morans_i": state["morans_i_"],
         "calibration": {
             "record": "calibration",
             "transform": errors["transform"],
             "errors": {"record": "error shape"} | shape,
+            "variance": None,
             "highest": errors["highest"],
             "mean_factor": errors["correction"],
         },
@@ -197,7 +212,15 @@ def _slope(position: int, mean: float, lowest: float, highest: float) -> Node:
 
 
 def _table(
-    columns: list[Node], coords: list[int], space: Node, terms: list[Node], basis: Any
+    columns: list[Node],
+    coords: list[int],
+    space: Node,
+    terms: list[Node],
+    basis: Any,
+    training: Node,
+    decoder: Decoder,
 ) -> Node:
+    known = decoder.decode(space)
     content = {"columns": columns, "coordinates": coords, "space": space, "terms": terms}
+    content["corners"] = known.corners(known.embed(decoder.decode(training)))
     return {"record": "table", "library": None, "components": basis} | content

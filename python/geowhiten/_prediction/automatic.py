@@ -1,0 +1,156 @@
+"""From observations to a fitted field: textbook under a given covariance, and else automatic."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._covariance.base import Covariance
+from .._inference.fit import Estimate, estimate, least_squares, with_repeat_variance
+from .._inference.grid import plausible_covariances
+from .._inference.observations import Observations
+from .._inference.repeats import Repeats
+from .._inference.result import CovarianceFit
+from .._inference.trend import Basis
+from .._vecchia.operator import Ordering
+from .averaged import AveragedField
+from .kriger import Kriger
+from .panel import PanelField, panel_parts
+from .pooled import field_of
+
+# In sites. Averaging over a grid beats one fitted covariance below the first count, and ties with
+# it at the second; between them the two are mixed.
+AVERAGED_UP_TO, FITTED_FROM = 40, 100
+
+
+class FittedField(NamedTuple):
+    field: Kriger
+    result: CovarianceFit
+    notes: list[str]
+    freedom: float = math.inf  # of the Student's t that its errors follow
+    estimate: Estimate | None = None  # if the field is that of one fitted covariance
+
+    def on(self, data: Observations, threads: int) -> FittedField:
+        return (
+            self
+            if data is self.field.data
+            else self._replace(field=self.field.refit(data, threads))
+        )
+
+
+@dataclass(frozen=True)
+class FieldFitter:
+    fit_neighbors: int
+    prediction_neighbors: int | None  # None for exact kriging
+    continuous: bool
+    threads: int
+    seed: int = 0
+    reml: bool = False
+    paper: bool = False  # always one covariance, as whitening needs
+
+    def fit(
+        self,
+        data: Observations,
+        template: Covariance | None,
+        feature_names: list[str] | None = None,
+        ordering: Ordering | None = None,
+    ) -> FittedField:
+        automatic = template is None and not self.paper
+        if automatic and (names := panel_parts(data)):
+            return self._panel(data, names, feature_names)
+        if automatic and (averaged := self._averaged(data, feature_names)):
+            return averaged
+        found = self._estimate(data, template, feature_names, ordering)
+        field = field_of(found, self.prediction_neighbors, self.continuous)
+        return FittedField(field, found.result, found.result.notes(), estimate=found)
+
+    def _estimate(
+        self,
+        data: Observations,
+        template: Covariance | None,
+        feature_names: list[str] | None,
+        ordering: Ordering | None = None,
+    ) -> Estimate:
+        return estimate(
+            data,
+            template,
+            n_neighbors=self.fit_neighbors,
+            exact=self.prediction_neighbors is None,
+            threads=self.threads,
+            seed=self.seed,
+            reml=self.reml,
+            ordering=ordering,
+            feature_names=feature_names,
+        )
+
+    def _averaged(self, data: Observations, names: list[str] | None) -> FittedField | None:
+        repeats = Repeats(data)
+        count = len(repeats.sites)
+        if not 2 <= count < FITTED_FROM:
+            return None
+        basis = Basis.of(data.features, data.mean is None)
+        columns = least_squares(data, basis)[1]
+        if (
+            len(data.y) <= basis.size
+            or np.abs(columns[:, -1]).max() <= 1e-12 * np.abs(data.y).max()
+        ):
+            return None  # nothing is left to model
+        if repeats.exist and data.repeat_variance is None:
+            data = with_repeat_variance(data, columns)
+        sites = Repeats(data).pooled()
+        if (freedom := len(sites.y) - Basis.of(sites.features, data.mean is None).size) < 1:
+            return None
+
+        covariances, weights = plausible_covariances(sites, self.threads)
+        found = [self._estimate(data, covariances[0], names)]
+        found += [self._estimate(data, each, names, found[0].ordering) for each in covariances[1:]]
+        if (share := (count - AVERAGED_UP_TO) / (FITTED_FROM - AVERAGED_UP_TO)) > 0:
+            place = 0 if share >= 0.5 else len(found)
+            found.insert(place, self._estimate(data, None, names))
+            weights = np.insert((1 - share) * weights, place, share)
+        fields = [field_of(each, self.prediction_neighbors, False) for each in found]
+        note = (
+            f"{count} sites cannot settle the covariance, so predictions average over "
+            f"{len(found)} plausible ones. The one shown is the likeliest."
+        )
+        return FittedField(AveragedField(fields, weights), found[0].result, [note], freedom)
+
+    def _panel(
+        self, data: Observations, names: list[str], features: list[str] | None
+    ) -> FittedField:
+        fits: dict[str, FittedField] = {}
+
+        def fit(name: str, own: Observations) -> Kriger:
+            # The effects have few distinct sites, however many rows.
+            few = name != "rest" and len(Repeats(own).sites) <= 1_000
+            fitter = replace(self, prediction_neighbors=None, continuous=False) if few else self
+            labels = features if own.features.size else None
+            if name != "rest":
+                fits[name] = fitter.fit(own, None, labels)
+            else:
+                found = self._estimate(own, None, labels)
+                field = field_of(found, self.prediction_neighbors, self.continuous)
+                fits[name] = FittedField(field, found.result, found.result.notes())
+            return fits[name].field
+
+        field = PanelField.of(data, names, fit)
+        trend, rest = fits.get("site", fits["rest"]).result, fits["rest"].result
+        errors = {key: trend.standard_errors[key] for key in ("intercept", "coef")}
+        result = replace(
+            rest,
+            intercept=trend.intercept,
+            coef=trend.coef,
+            feature_names=trend.feature_names,
+            standard_errors=rest.standard_errors | errors,
+            spatial_signal=any(each.result.spatial_signal for each in fits.values()),
+        )
+        words = {
+            "site": "a lasting effect of each site",
+            "layer": "a map-wide effect of each time or depth",
+        }
+        effects = " and ".join(words[name] for name in names)
+        note = f"The model holds {effects}. The covariance shown is that of what is left."
+        return FittedField(field, result, [note, *result.notes()])
