@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._covariance.base import Covariance
@@ -15,23 +15,15 @@ from .._geometry.crs import require_units
 from .._geometry.grid import Resolution
 from .._geometry.points import as_new_points, as_training_points, has_geometry
 from .._geometry.space import Geographic, Space
-from .._inputs import limits
-from .._inputs.checks import Indices, Reals, Table, as_count
+from .._inputs.checks import Reals, Table
 from .._inputs.columns import Column
 from .._inputs.estimators import as_new_table, as_training_table
-from .._inputs.seeds import RandomState, as_generator
+from .._inputs.seeds import RandomState
 from .._inputs.threads import count_threads
-from .._prediction.areas import BlockKriging
-from .._prediction.calibration import Calibration, Continuous
-from .._prediction.kriger import Kriger
 from .._prediction.maps import Legend
-from .._prediction.predictive import Predictive
-from .clues import variance_clues
 from .layout import Inputs, Layout
 from .mapping import Map, Request, plan_map
-from .members import Components
 from .novelty import check_targets
-from .places import Places
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -174,164 +166,3 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
     @property
     def _threads(self) -> int:
         return count_threads(self.n_jobs)
-
-
-class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
-    """A model of a numeric response. Every prediction is read from one distribution."""
-
-    _calibration: Calibration
-    _places: Indices | None  # of each training row among those that were fitted
-
-    def predict_distribution(self, X: Table, *, latent: bool = False) -> Predictive:
-        """The distribution of a new observation in each row, computed once for many questions.
-
-        It has the methods `mean`, `std`, `quantiles`, `interval` and `exceedance`. With `latent`
-        it is that of the field, without the noise of an observation.
-        """
-        return self._distribution(self._read(X), spread=True, latent=latent)
-
-    def predict(self, X: Table, *, return_std: bool = False, latent: bool = False) -> Any:
-        """The mean (t,), and with `return_std` the standard deviation of a new observation too."""
-        found = self._distribution(self._read(X), spread=return_std, latent=latent)
-        return (found.mean(), found.std()) if return_std else found.mean()
-
-    def predict_interval(self, X: Table, *, level: float = 0.95, latent: bool = False) -> Reals:
-        """(t, 2) The central interval that holds a new observation with this probability."""
-        return self.predict_distribution(X, latent=latent).interval(level)
-
-    def predict_quantiles(self, X: Table, quantiles: Table, *, latent: bool = False) -> Reals:
-        """(t, q) The values below which a new observation falls with each probability."""
-        return self.predict_distribution(X, latent=latent).quantiles(quantiles)
-
-    def predict_exceedance(self, X: Table, threshold: Table, *, latent: bool = False) -> Reals:
-        """(t,) The chance that a new observation lies above `threshold`."""
-        return self.predict_distribution(X, latent=latent).exceedance(threshold)
-
-    def predict_areas(
-        self,
-        areas: Any,
-        resolution: Resolution | None = None,
-        *,
-        features: Any = None,
-        at: Mapping[Any, Any] | None = None,
-        statistic: Literal["mean", "total"] = "mean",
-        level: float = 0.95,
-    ) -> Any:
-        """A DataFrame with the "mean", "std", "lower" and "upper" of each area's true value.
-
-        The uncertainty is that of all its cells together (block kriging), without the nugget.
-
-        Parameters
-        ----------
-        areas : GeoDataFrame, GeoSeries, path or list of shapely polygons
-        resolution : float or (float, float), optional
-            The cells into which an area is cut, from its north-west corner. By default it gets the
-            rasters' cells, and at least a thousand.
-        features, at
-            As for `predict_grid`. What lacks a feature is left out of an area, with a warning.
-        statistic : {"mean", "total"}
-            A total is the mean times the area: in the coordinates' units, or in square kilometres
-            on the sphere for longitude and latitude.
-        level : float
-            The probability between "lower" and "upper".
-        """
-        from .._geometry.polygons import Polygons  # these need the extra "geo"
-        from .areas import AreaModel
-
-        check_is_fitted(self)
-        polygons, generator = Polygons.of(areas, "areas"), as_generator(self.random_state)
-        places = Places.of(
-            self._layout, self.crs_, self.training_coords_, features, at, polygons.crs
-        )
-
-        def draw(inputs: Inputs, count: int) -> Reals:
-            return self._sample(inputs, count, generator, latent=True)
-
-        model = AreaModel(places, self._distribution, draw, self._block_kriging())
-        return model.predict(polygons, resolution, statistic, level)
-
-    def _block_kriging(self) -> BlockKriging | None:
-        """If the model is one textbook field, whose areas then need no draws."""
-        return None
-
-    def predict_components(self, X: Table) -> Components:
-        """The `trend`, `learner` and `spatial` parts of the prediction, each of shape (t,).
-
-        They add up to it on the model's scale, before any transform is undone or bound applied.
-        """
-        return self._components(self._read(X))
-
-    def sample(
-        self,
-        X: Table,
-        n_samples: int = 1,
-        *,
-        latent: bool = False,
-        random_state: RandomState = None,
-    ) -> Reals:
-        """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
-        inputs, count = self._read(X), as_count(n_samples, "n_samples")
-        rows = len(inputs.sites) + len(self.training_coords_)
-        as_count(count * rows, f"n_samples times the {rows:,} rows and targets", limit=limits.DRAWS)
-        return self._sample(inputs, count, as_generator(random_state), latent)
-
-    def residuals(self) -> Reals:
-        """(n,) What the trend leaves of the training response, which `covariance_` describes."""
-        return self._by_row(self._residuals())
-
-    @property
-    def covariance_(self) -> Covariance:
-        raise NotImplementedError
-
-    def _residuals(self) -> Reals:
-        raise NotImplementedError
-
-    def _components(self, inputs: Inputs) -> Components:
-        raise NotImplementedError
-
-    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
-        """The field whose errors are correlated like the model's, and its features here."""
-        raise NotImplementedError
-
-    def _sample(
-        self, inputs: Inputs, count: int, generator: np.random.Generator, latent: bool
-    ) -> Reals:
-        """Kriging's errors give the dependence, and the predictive distribution the values."""
-        (field, features), threads = self._kriging(inputs), self._threads
-        errors = field.errors(inputs.sites, features, count, generator, threads, latent)
-        errors /= np.sqrt(
-            field.predict(inputs.sites, features, True, threads, latent)[1].clip(1e-300)
-        )[:, None]
-        found = self._distribution(inputs, spread=True, latent=latent)
-        assert isinstance(found, Continuous)
-        return found.from_scores(errors)
-
-    def _rescaled(
-        self,
-        inputs: Inputs,
-        mean: Reals,
-        deviation: Reals,
-        latent: bool,
-        *blend: Reals,
-        own: bool = False,
-    ) -> Reals:
-        """Kriging's deviation, times the factor by which such rows' errors have exceeded it."""
-        if (variance := self._calibration.variance) is None or not deviation.size:
-            return deviation
-        observed = np.sqrt(deviation**2 + (self.covariance_.nugget or 0)) if latent else deviation
-        clues = variance_clues(self._layout, inputs, mean, observed, *blend)
-        clues |= variance.local.at(inputs.sites, self._threads, own) if variance.local else {}
-        return deviation * variance.factor(clues)
-
-    def _by_row(self, values: Reals) -> Reals:
-        return values if self._places is None else values[self._places]
-
-    def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Predictive:
-        """Without `spread`, only its mean will be asked for."""
-        raise NotImplementedError
-
-    def _legend(self) -> Legend:
-        return Legend()
-
-    def _for_map(self, inputs: Inputs) -> Predictive:
-        return self._distribution(inputs, spread=True, latent=False)

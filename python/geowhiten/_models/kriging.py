@@ -36,12 +36,12 @@ from .._prediction.kriger import Kriger
 from .._prediction.variance import LocalErrors
 from .._responses.transforms import Transform, TransformName
 from .._vecchia.operator import distinct_sites
-from .base import NumericModel
 from .cleaning import Cleaned
 from .clues import variance_clues
 from .layout import Inputs, Layout
 from .members import Components
 from .novelty import doubt
+from .numeric import NumericModel
 from .reading import read_training
 
 EXACT_UP_TO = 1_000  # rows, under n_neighbors="auto"

@@ -20,13 +20,13 @@ from .._prediction.calibration import Continuous
 from .._prediction.field import chunks
 from .._prediction.kriger import Kriger
 from .._responses.transforms import Transform, TransformName
-from .base import NumericModel
 from .cleaning import Cleaned
 from .folds import FOLDS
 from .layout import Inputs
 from .members import Components, Kriged, Whitened
 from .methods import ROUNDS, Training
 from .novelty import MOST_DOUBT, doubt, tempered
+from .numeric import NumericModel
 from .progress import announcer
 from .reading import read_training
 from .selection import fit_weighed, fit_whitened
