@@ -31,7 +31,7 @@ def test_python_examples_run_and_draw_the_pictures_shown(page, tmp_path):
 )
 def test_commands_run(page, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for path in data.glob("*.csv*"):
+    for path in data.iterdir():
         (tmp_path / path.name).symlink_to(path.resolve())
     for line in "".join(blocks(page, "console")).replace("\\\n", "").splitlines():
         prompt, program, *arguments = shlex.split(line)

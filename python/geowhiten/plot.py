@@ -11,6 +11,7 @@ import numpy as np
 
 from ._covariance.base import Covariance
 from ._diagnostics.variogram import Variogram, correlogram
+from ._geometry.projection import differ, near_longitude, reproject, settle_crs
 from ._geometry.space import Geographic, Space, map_coordinates
 from ._inputs.checks import Reals, Table, as_reals, as_vector
 from ._inputs.extras import needs
@@ -18,11 +19,13 @@ from ._vecchia.whitener import Whitener
 
 with needs("plot"):
     from matplotlib import pyplot
+    from matplotlib.colors import ListedColormap
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 if TYPE_CHECKING:
     from xarray import Dataset
 
+    from ._models.base import SpatialModel
     from ._models.kriging import Kriging
 
 MOST_POINTS = 30_000  # more would only cover each other
@@ -110,32 +113,61 @@ def likelihood_surface(
 
 def prediction(
     grid: Dataset,
-    variable: Literal["mean", "std", "variance"] = "mean",
+    variable: str | None = None,
     *,
     kind: Literal["map", "contour", "surface"] = "map",
-    model: Kriging | None = None,
+    model: SpatialModel | None = None,
     ax: Any = None,
 ) -> Any:
-    """The result of `Kriging.predict_grid`, with the samples of `model` on top."""
-    labels = {"mean": "mean", "std": "standard deviation", "variance": "variance"}
-    layer = grid["std"] ** 2 if _choose(variable, *labels) == "variance" else grid[variable]
+    """A variable of the result of `predict_grid`, with the samples of `model` on top.
+
+    The default is "mean" or "class", and "variance" is the square of "std". The "probability" is
+    that of the second of two classes; of more, choose one with `grid.sel(label=...)`.
+    """
+    layer, label = _layer(grid, variable)
     north, east = (layer[name].to_numpy() for name in layer.dims)
     axes = _axes(ax, _choose(kind, *_DRAWINGS) == "surface")
     draw, style = _DRAWINGS[kind]
-    colours = "viridis" if variable == "mean" else "magma"
-    image = getattr(axes, draw)(*np.meshgrid(east, north), layer.to_numpy(), cmap=colours, **style)
-    names = [str(name) for name in layer.dims[::-1]]
-    space = Space.read([[0, 0]], names=names)[0] if model is None else model.space_
+    colours: dict[str, Any] = {"cmap": "magma" if variable in ("std", "variance") else "viridis"}
+    values = layer.to_numpy()
+    if classes := layer.attrs.get("flag_meanings", "").split():
+        _choose(kind, "map")
+        places = np.searchsorted(layer.attrs["flag_values"], values)
+        values = np.where(np.isnan(values), np.nan, places)
+        palette = pyplot.get_cmap("tab10" if len(classes) <= 10 else "tab20")
+        colours = {"cmap": ListedColormap(palette(np.arange(len(classes)) % palette.N))}
+        colours |= {"vmin": -0.5, "vmax": len(classes) - 0.5}
+    image = getattr(axes, draw)(*np.meshgrid(east, north), values, **colours, **style)
+    space = Space.read([[0, 0]], names=[str(name) for name in layer.dims[::-1]])[0]
     if model is not None:
+        own, crs = settle_crs(model.crs_, model.space_.geographic, None, ""), grid.attrs.get("crs")
+        space = space if differ(own, crs) else model.space_
         shown = _some(len(model.training_coords_))
-        where = list(map_coordinates(space, model.training_coords_)[shown].T)
+        x, y = map_coordinates(model.space_, model.training_coords_)[shown].T[:2]
+        x, y = reproject(x, y, own, crs)
+        where = [near_longitude(x, east.mean()) if space.geographic else x, y]
         if kind == "surface":
-            where.append(
-                model.training_response_[shown] if variable == "mean" else float(layer.min())
-            )
+            where.append(model.training_response_[shown] if label == "mean" else np.nanmin(values))
         size = _dot_size(len(model.training_coords_)) / 2
         axes.scatter(*where, c="white", edgecolors="black", s=size, linewidths=size / 40)
-    return _as_map(axes, space, north, image, labels[variable])
+    _as_map(axes, space, north, image, label)
+    if classes:
+        image.colorbar.set_ticks(range(len(classes)), labels=classes, parse_math=False)
+    return axes
+
+
+def _layer(grid: Dataset, variable: str | None) -> tuple[Any, str]:
+    """With what its colour bar says."""
+    names = [str(name) for name, layer in grid.data_vars.items() if layer.ndim >= 2]
+    name = _choose(variable or names[0], *names, *["variance"] * ("std" in names))
+    layer = grid["std"] ** 2 if name == "variance" else grid[name]
+    if "label" in layer.dims:
+        if len(labels := layer["label"].to_numpy().tolist()) > 2:
+            raise ValueError(f"Choose one of the classes {labels} with grid.sel(label=...).")
+        layer = layer.isel(label=-1)
+    if name == "probability":
+        return layer, f"probability of {layer['label'].item()}"
+    return layer, "standard deviation" if name == "std" else name
 
 
 def loo_error(

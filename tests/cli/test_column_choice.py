@@ -107,7 +107,6 @@ def test_quantiles_and_chances_equal_the_library(cli, table):
     assert_allclose(out["z_above_11"], model.predict_exceedance(X, 11))
     assert_allclose(out["z_above_12.5"], model.predict_exceedance(X, 12.5))
     assert "between 0 and 1" in cli("predict m.gw train.csv --quantiles 90 -o o.csv", fails=True)
-    assert "need a TABLE" in cli("predict m.gw --grid 1 --above 9 -o o.tif", fails=True)
 
 
 @pytest.mark.filterwarnings("always::UserWarning")

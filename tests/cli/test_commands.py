@@ -30,6 +30,7 @@ def test_fit_and_predict_equal_the_library(cli, table, learner):
     assert_allclose(out[["prediction", "std", "lower", "upper"]].T, expected)
 
 
+@pytest.mark.filterwarnings("always::geowhiten.ExtrapolationWarning")
 @pytest.mark.parametrize("learner", ["boosting", "linear"])
 def test_text_features_and_gaps_are_used(cli, table, learner):
     soil = np.where(table.index % 2, "clay", "sand")
@@ -38,7 +39,8 @@ def test_text_features_and_gaps_are_used(cli, table, learner):
     ).to_csv("train.csv")
     cli(f"{FIT} --features rain,soil --learner {learner} --method backfit")
     Path("new.csv").write_text("x,y,rain,soil\n.5,.5,NA,clay\n.5,.5,, sand\n.5,.5,1,\n")
-    cli("predict m.gw new.csv -o out.parquet")
+    said = cli("predict m.gw new.csv -o out.parquet")
+    assert "'soil' holds a class that training never saw in 1 row, first in row 3" in said
     clay, sand, unknown = pd.read_parquet("out.parquet").prediction
     assert clay - sand == pytest.approx(9, abs=1.5)
     assert np.isfinite(unknown)

@@ -61,13 +61,18 @@ def read_points(name):
 )
 def test_points_bring_their_reference_system(cli, table, name, crs, other):
     write_points(name, table, crs)
-    write_points("other.gpkg", table, other)
     cli(f"fit {name} --target z --learner kriging -o m.gw")
     cli(f"predict m.gw {name} -o out.csv")
     model = gw.Kriging(geographic=crs == "EPSG:4326").fit(table[["x", "y"]], table.z)
     assert_allclose(pd.read_csv("out.csv").prediction, model.predict(table[["x", "y"]]))
-    assert f"{crs} and {other} differ" in cli("predict m.gw other.gpkg -o out.csv", fails=True)
-    assert "differ" in cli(f"predict m.gw --grid 0.5 --crs {other} -o map.tif", fails=True)
+    x, y = pyproj.Transformer.from_crs(crs, other, always_xy=True).transform(table.x, table.y)
+    write_points("other.gpkg", table.assign(x=x, y=y), other)
+    pd.DataFrame({"a": x, "b": y}).to_csv("other.csv")
+    for elsewhere in ("other.gpkg", f"other.csv --coords a,b --crs {other}"):
+        cli(f"predict m.gw {elsewhere} -o moved.csv")
+        moved, out = pd.read_csv("moved.csv"), pd.read_csv("out.csv")
+        assert_allclose(moved.prediction, out.prediction, atol=0.05)  # datum shifts err by 1 mm
+    assert "differ" in cli(f"predict m.gw other.gpkg --crs {crs} -o out.csv", fails=True)
     cli("predict m.gw --grid 0.5 -o map.tif")
     with rasterio.open("map.tif") as raster:
         assert raster.crs == crs
@@ -253,7 +258,8 @@ def test_a_map_carries_any_reference_system_in_itself(cli, table, given, crs):
 def test_a_new_map_leaves_no_overview_or_statistics_of_the_old(cli, table):
     cli(f"fit train.csv {KRIGE}")
     cli("predict m.gw --grid 0.05 -o map.tif")
-    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open("map.tif", "r+") as raster:
+    updating = {"ignore_cog_layout_break": True}
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open("map.tif", "r+", **updating) as raster:
         raster.build_overviews([2])
     Path("map.tif.aux.xml").write_text("<PAMDataset/>")
     assert len(list(Path().glob("map.tif*"))) == 3

@@ -12,6 +12,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
@@ -23,6 +24,7 @@ import reference
 from geowhiten import _core
 from geowhiten.cli import run
 from geowhiten.dask import halos
+from rasters import write_raster
 from sites import KINDS, make_sites
 
 COVARIANCE = gw.Exponential(length_scale=0.2, variance=1, nugget=0.1)
@@ -288,6 +290,27 @@ def test_the_command_line_agrees_on_a_cluster(client, tmp_path, monkeypatch, cap
     assert run(["predict", "m.gw", "bad.parquet", "-o", "never.parquet", *more]) == 1
     assert "In bad.parquet: Column 'y' is infinite in row 808" in capsys.readouterr().err
     assert not [*tmp_path.glob("never*"), *tmp_path.glob(".*")]
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_maps_and_warnings_come_back_from_a_cluster(client, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = make_table("uniform", 100).reset_index(drop=True)
+    table.assign(a=table.a.mask(table.index == 70, 1e6)).to_parquet("t.parquet", row_group_size=50)
+    gw.save(gw.Kriging().fit(table[["x", "y", "a"]], table.z), "m.gw")
+    band = np.random.default_rng(0).choice(table.a, (3, 1_100))
+    band[0, [5, 1_050]] = 1e6
+    write_raster("a.tif", band, 0, 0.5, 1 / 1_100)
+    there = f"--scheduler {client.scheduler.address}"
+    for command, warning in [
+        ("--rasters a.tif -o here.tif", "range in 2 cells"),
+        (f"--rasters a.tif -o there.tif {there}", "range in 2 cells"),
+        (f"t.parquet -o out.parquet {there}", "range in 1 row, first in row 71"),
+    ]:
+        assert run(["predict", "m.gw", *command.split()]) == 0
+        assert warning in capsys.readouterr().err
+    with rasterio.open("here.tif") as first, rasterio.open("there.tif") as second:
+        assert np.array_equal(first.read(), second.read())
 
 
 def test_a_local_cluster_starts_when_there_is_none():

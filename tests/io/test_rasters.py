@@ -69,7 +69,7 @@ def test_bands_that_share_a_name_are_named_for_their_files(points, tmp_path):
         write_raster(tmp_path / f"{stem}.tif", {"layer": np.full((1, 1), value)}, WEST, NORTH, 1e3)
         for stem, value in [("rain", 1.0), ("slope", 2.0)]
     ]
-    found = gw.sample_rasters(points.get_coordinates(), paths)
+    found = gw.sample_rasters(points.get_coordinates(), tmp_path)
     assert found.iloc[0].drop(["x", "y", "geometry"]).to_dict() == {"rain": 1, "slope": 2}
     assert found.crs == "EPSG:28992"
     with pytest.warns(UserWarning, match="replace the columns"):
@@ -79,7 +79,10 @@ def test_bands_that_share_a_name_are_named_for_their_files(points, tmp_path):
 def test_bad_rasters_are_named(points, tmp_path):
     far = write_raster(tmp_path / "far.tif", np.ones((2, 2)), 0, 100, 10)
     uneven = xarray.DataArray(np.ones((2, 3)), {"y": [0, 1], "x": [0, 1, 5]}, name="a")
+    with pytest.warns(rasterio.errors.NotGeoreferencedWarning):
+        photo = write_raster(tmp_path / "photo.tif", np.ones((2, 2)), 0, 0, 1, None, transform=None)
     for rasters, message in [
+        (photo, "does not say where its cells lie"),
         (far, r"'far' of .* no value at any of the points. It spans \(0, 80, 20, 100\)"),
         ([far, far], "Several bands are named 'far'"),
         (uneven, "evenly spaced"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from .._inputs.extras import needs
 with needs("geo"):
     import rasterio
     from rasterio.enums import MaskFlags
+    from rasterio.errors import NotGeoreferencedWarning
 
 UNEVEN = 0.05  # of a cell. Coordinates in single precision stray less from their lattice.
 
@@ -43,7 +45,9 @@ class Band:
 
 
 def open_bands(rasters: Any) -> list[Band]:
-    """From a path, an xarray Dataset or DataArray, a list of those, or a mapping from names."""
+    """From a file or folder, an xarray Dataset or DataArray, or a list or mapping of those."""
+    if isinstance(rasters, str | os.PathLike) and Path(rasters).is_dir():
+        return open_bands(sorted(filter(_is_geotiff, Path(rasters).iterdir())))
     if isinstance(rasters, str | os.PathLike):
         return _file_bands(os.fspath(rasters))
     if hasattr(rasters, "data_vars"):
@@ -58,6 +62,10 @@ def open_bands(rasters: Any) -> list[Band]:
     return [band for raster in rasters for band in open_bands(raster)]
 
 
+def _is_geotiff(path: Path) -> bool:
+    return path.suffix.lower() in (".tif", ".tiff")
+
+
 def _only_band(name: str, raster: Any) -> Band:
     bands = open_bands(raster)
     if len(bands) != 1:
@@ -69,7 +77,18 @@ class _File:
     """Stays open, so that GDAL keeps the blocks that neighbouring windows share."""
 
     def __init__(self, path: str) -> None:
-        self.path, self.raster, self.lock = path, rasterio.open(path), threading.Lock()
+        # GDAL goes by content, and some of its formats refer to other files or to servers.
+        with warnings.catch_warnings(action="error", category=NotGeoreferencedWarning):
+            try:
+                self.raster = rasterio.open(
+                    path, driver="GTiff" if _is_geotiff(Path(path)) else None
+                )
+            except NotGeoreferencedWarning:
+                raise ValueError(
+                    f"{path} does not say where its cells lie. If it holds several variables, as "
+                    "netCDF may, open it with xarray and pass that."
+                ) from None
+        self.path, self.lock = path, threading.Lock()
 
     def __reduce__(self) -> Any:
         return _File, (os.path.realpath(self.path) if Path(self.path).exists() else self.path,)
@@ -95,8 +114,6 @@ class _FileReader:
 def _file_bands(path: str) -> list[Band]:
     file, stem = _File(path), Path(path).stem
     raster, bands = file.raster, []
-    if not raster.count:
-        raise ValueError(f"{path} holds several rasters; open it with xarray, and pass that.")
     crs = crs_name(raster.crs.to_wkt()) if raster.crs else None
     for index, described in enumerate(raster.descriptions):
         names = [*filter(None, [described]), stem if raster.count == 1 else f"{stem}_{index + 1}"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ with needs("geo"):
     import rasterio
     import rasterio.shutil
     from rasterio._err import CPLE_BaseError
+    from rasterio.enums import Resampling
     from rasterio.windows import Window
 
 # Overviews, masks and statistics that GIS programs leave, and would show in place of the new map.
@@ -50,8 +52,12 @@ def write_cog(
     keys = {} if _keeps_crs(profile) else {"geotiff_keys_flavor": "ESRI_PE"}
     profile |= {"height": grid.shape[0], "width": grid.shape[1], "count": len(names), **keys}
     profile |= {"tiled": True, "blockxsize": WINDOW, "blockysize": WINDOW, "interleave": "band"}
-    options = {"compress": "deflate", "level": 1, "predictor": "yes", "bigtiff": "if_safer"}
-    options |= {"resampling": "nearest" if legend else "average", "num_threads": threads}
+    # This is how GDAL's own COG driver writes, but that one takes no flavour of keys.
+    options = {"tiled": True, "blockxsize": WINDOW, "blockysize": WINDOW, "interleave": "pixel"}
+    options |= {"compress": "deflate", "zlevel": 1, "predictor": 3, "bigtiff": "if_safer"}
+    options |= {"copy_src_overviews": True, "num_threads": threads}
+    halvings = math.ceil(math.log2(max(grid.shape) / WINDOW))
+    resampling = Resampling.nearest if legend else Resampling.average
     with replacing(path, SIDECARS) as scratch, rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
         # The overviews come first in such a file, so it can only be made from a finished one.
         plain, checksums = scratch.with_name(f"{scratch.name}.plain.tif"), []
@@ -63,7 +69,8 @@ def write_cog(
                     place = Window.from_slices(*grid.slices(window))
                     raster.write(values, window=place)
                     checksums.append((place, _checksum(values)))
-            rasterio.shutil.copy(plain, scratch, driver="COG", **options, **keys)
+                raster.build_overviews([2 << level for level in range(halvings)], resampling)
+            rasterio.shutil.copy(plain, scratch, driver="GTiff", **options, **keys)
             whole = _reads_back(scratch, checksums)
         except (rasterio.errors.RasterioIOError, CPLE_BaseError) as error:
             raise OSError(f"Cannot write {path}: {error.__cause__ or error}") from error

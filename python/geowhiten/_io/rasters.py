@@ -143,7 +143,7 @@ def sample_rasters(points: Table, rasters: Any) -> Any:
     ----------
     points : GeoDataFrame, GeoSeries or DataFrame
         A DataFrame has the columns lon/lat, or else easting/northing or x/y in the rasters' system.
-    rasters : path, xarray Dataset, a list of those, or a dict of them by name
+    rasters : file, folder of GeoTIFFs, xarray Dataset, a list of those, or a dict of them by name
         A column is named for its band, or else for the stem of its file.
     """
     with needs("geo"):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Average(NamedTuple):
     size: float
     share: float  # of the whole area
     cells: Points | None  # unless they are many
+    unusual: Counter[int]  # from `Places.unusual`
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,14 @@ class AreaModel:
 
         table, (sizes, shares) = np.full((len(sites), 4), np.nan), np.zeros((2, len(sites)))
         few, drawn = int(np.clip(DRAWN_POINTS / len(sites), 100, CELLS)), {}
+        unusual = Counter[int]()
         for row in np.flatnonzero(~polygons.empty).tolist():
             parcel, enough = Parcel(polygons.shapes[row], places), CELLS_A_SITE * sites[row]
             lattice = parcel.lattice(steps, rasters, min(max(CELLS, enough), MOST_POINTS))
             if (average := self._average(parcel, lattice)) is None:
                 continue
             table[row, 0], sizes[row], shares[row] = average.mean, average.size, average.share
+            unusual += average.unusual
             if self.block and sites[row] <= EXACT_SITES:
                 points = average.cells or _thinned(parcel, lattice, average, max(2 * CELLS, enough))
                 targets, weights = points.inputs(places).sites, points.area / points.area.sum()
@@ -86,17 +90,19 @@ class AreaModel:
         for row, draws in self._draws(drawn):
             table[row, 1:] = _summarise(draws, table[row, 0], chances)
         _report_gaps(polygons, shares)
+        places.warn(unusual)
         table *= sizes[:, None] if statistic == "total" else 1
         return pandas.DataFrame(table, polygons.labels, ["mean", "std", "lower", "upper"])
 
     def _average(self, parcel: Parcel, lattice: Grid) -> Average | None:
         require_size(lattice, limits.WRITTEN_CELLS)
-        sums, whole, count = NOTHING, 0.0, 0
+        sums, whole, count, unusual = NOTHING, 0.0, 0, Counter[int]()
         kept: list[Points] = []
         for points, area in parcel.points(lattice):
             whole += area
             if points:
                 inputs = points.inputs(self.places)
+                unusual += self.places.unusual(inputs)
                 means = self.distribution(inputs, False, False).mean()
                 part = points.area @ np.column_stack([np.ones(len(means)), means, inputs.trend])
                 sums, count = sums + part if count else part, count + len(points)
@@ -104,7 +110,7 @@ class AreaModel:
         if not count:
             return None
         size, cells = sums[0], Points.join(kept) if kept else None
-        return Average(sums[1] / size, sums[2:] / size, size, size / whole, cells)
+        return Average(sums[1] / size, sums[2:] / size, size, size / whole, cells, unusual)
 
     def _draws(self, areas: dict[int, Points]) -> Iterator[tuple[int, Reals]]:
         """Draws of each area's mean. Areas share a call, which simulates the training rows too."""

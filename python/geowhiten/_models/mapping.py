@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,7 +28,16 @@ if TYPE_CHECKING:
 
     from .._geometry.polygons import Polygons
 
-Windows: TypeAlias = Iterable[tuple[Grid, Reals]]
+
+class Tile(NamedTuple):
+    """A window of a map, computed."""
+
+    window: Grid
+    values: Reals  # (layers, rows, columns)
+    unusual: Counter[int]  # from `Places.unusual`
+
+
+Tiles: TypeAlias = Iterable[Tile]
 
 
 @dataclass(frozen=True)
@@ -68,8 +78,8 @@ class Map(Cached):
         wanted = list(dict.fromkeys(quantiles)), list(dict.fromkeys(above))
         return replace(self, legend=replace(self.legend, quantiles=wanted[0], thresholds=wanted[1]))
 
-    def compute(self, window: Grid) -> Reals:
-        """(layers, rows, columns) The values in one of the grid's windows."""
+    def compute(self, window: Grid) -> Tile:
+        """One of the grid's windows."""
         places, shape = self.places, (len(self.legend.names), *window.shape)
         wanted = self.mask.hold(window) if self.mask else np.ones(window.size, bool)
         bands = (
@@ -89,20 +99,18 @@ class Map(Cached):
             points = np.column_stack([east[wanted], north[wanted]])
             wanted[wanted] = self._distance(self._on_map(points)) <= self.reach
 
-        values = np.full((shape[0], window.size), np.nan)
+        values, unusual = np.full((shape[0], window.size), np.nan), Counter[int]()
         if wanted.any():
             cells = slice(None) if wanted.all() else np.flatnonzero(wanted)
             bands = {name: band[cells] for name, band in bands.items()}
-            layers = self.legend.layers(
-                self.predict(places.inputs(east[cells], north[cells], bands))
-            )
+            inputs = places.inputs(east[cells], north[cells], bands)
+            layers, unusual = self.legend.layers(self.predict(inputs)), places.unusual(inputs)
             for row, layer in zip(values, layers, strict=True):
                 row[cells] = layer
-        return values.reshape(shape)
+        return Tile(window, values.reshape(shape), unusual)
 
-    def windows(self) -> Windows:
-        """Each window with its values."""
-        return ((window, self.compute(window)) for window in self.grid.windows())
+    def tiles(self) -> Tiles:
+        return map(self.compute, self.grid.windows())
 
     def to_dataset(self) -> Dataset:
         with needs("grid"):
@@ -110,25 +118,28 @@ class Map(Cached):
 
         require_size(self.grid, limits.GRID_CELLS, "plan_grid(...).write(path) takes more.")
         values = np.empty((len(self.legend.names), *self.grid.shape))
-        for window, computed in self._not_all_empty(self.windows()):
+        for window, computed in self._checked(self.tiles()):
             values[:, *self.grid.slices(window)] = computed
         axes = self.places.layout.space.map_names()
         if differ(self.grid.crs, self.places.crs):
             axes = ["lon", "lat"] if self.grid.geographic else ["x", "y"]
         return as_dataset(values, self.legend, self.grid, axes)
 
-    def write(self, path: str | os.PathLike[str], windows: Windows | None = None) -> None:
-        """To a Cloud Optimized GeoTIFF. The `windows` may come from elsewhere, in any order."""
+    def write(self, path: str | os.PathLike[str], tiles: Tiles | None = None) -> None:
+        """To a Cloud Optimized GeoTIFF. The `tiles` may come from elsewhere, in any order."""
         from .._io.cog import write_cog
 
-        computed = self._not_all_empty(self.windows() if windows is None else windows)
+        computed = self._checked(self.tiles() if tiles is None else tiles)
         write_cog(path, self.grid, self.legend.names, computed, self.legend.codes(), self.threads)
 
-    def _not_all_empty(self, windows: Windows) -> Iterator[tuple[Grid, Reals]]:
-        filled = not (self.mask or self.places.rasters)
-        for window, values in windows:
-            filled = filled or not np.isnan(values[0]).all()
-            yield window, values
+    def _checked(self, tiles: Tiles) -> Iterator[tuple[Grid, Reals]]:
+        """Refuses an empty map, and warns once of all its unusual cells."""
+        filled, unusual = not (self.mask or self.places.rasters), Counter[int]()
+        for tile in tiles:
+            filled = filled or not np.isnan(tile.values[0]).all()
+            unusual += tile.unusual
+            yield tile.window, tile.values
+        self.places.warn(unusual)
         if not filled:
             conditions = {
                 "lies inside the mask": self.mask,

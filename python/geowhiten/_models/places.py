@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,10 +13,12 @@ import numpy as np
 from .._geometry.grid import bounds_of, overlap
 from .._geometry.projection import Bounds, settle_crs
 from .._geometry.space import map_coordinates
-from .._inputs.checks import Reals
+from .._inputs.checks import Reals, counted
 from .._inputs.columns import UNSEEN, ClassColumn, Column
 from .._inputs.frames import is_missing
+from .._inputs.warnings import ExtrapolationWarning
 from .layout import Inputs, Layout
+from .novelty import OUT_OF_RANGE
 
 if TYPE_CHECKING:
     from .._io.rasters import Rasters
@@ -40,7 +44,7 @@ class Places:
     ) -> Places:
         on_map = [layout.coords[column] for column in layout.space.columns[:2]]
         others = {each.name: each for i, each in enumerate(layout.columns) if i not in on_map}
-        fixed = _check_fixed(dict(at or {}), others)
+        fixed = check_fixed(dict(at or {}), others)
         rasters = _find_bands(features, [name for name in others if name not in fixed])
         if len(on_map) < 2:
             raise ValueError("A map needs two coordinates, but the model has 1.")
@@ -85,8 +89,32 @@ class Places:
         plain = layout.space.names is None and all(c.kind == "number" for c in layout.columns)
         return layout.inputs(encoded if plain else pandas.DataFrame(given, copy=False), encoded)
 
+    def unusual(self, inputs: Inputs) -> Counter[int]:
+        """By a column's position: the rows far outside its training range, or of a new class."""
+        positions, centres, widths = self.layout.ranges
+        found: Counter[int] = Counter()
+        for position, centre, width in zip(positions, centres, widths, strict=True):
+            beyond = np.abs(inputs.encoded[:, position] - centre) > (OUT_OF_RANGE + 0.5) * width
+            found[position] = int(beyond.sum())
+        for position, column in enumerate(self.layout.columns):
+            if isinstance(column, ClassColumn):
+                found[position] = int((inputs.encoded[:, position] == UNSEEN).sum())
+        return +found
 
-def _check_fixed(fixed: dict[Any, Any], others: Mapping[Any, Column]) -> dict[Any, Any]:
+    def warn(self, unusual: Counter[int]) -> None:
+        """Once for each column, with the sum of `unusual` over all cells."""
+        for position, count in sorted(unusual.items()):
+            column, cells = self.layout.columns[position], counted(count, "cell")
+            message = (
+                f"Column {column.name!r} holds a class that training never saw in {cells}."
+                if isinstance(column, ClassColumn)
+                else f"Column {column.name!r} lies far outside its training range in {cells}, "
+                "where the prediction is a guess. Check its units and its mark for no data."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=4)
+
+
+def check_fixed(fixed: dict[Any, Any], others: Mapping[Any, Column]) -> dict[Any, Any]:
     for name, value in fixed.items():
         if name not in others:
             raise ValueError(

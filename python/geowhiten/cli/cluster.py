@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,13 @@ from .._io.formats import parquet
 from .._io.source import Job, Source
 from ..dask.cluster import Task, compute, connect, shared, task
 from ..dask.partitions import from_tasks
+from .console import FileWarning, with_warnings
 from .recipe import Recipe, Selection
+
+if TYPE_CHECKING:
+    from .._models.mapping import Map, Tile
+
+WAITING_TILES = 2  # for each thread: it never idles, and finished tiles do not pile up
 
 
 class Cluster:
@@ -28,10 +36,10 @@ class Cluster:
             raise ValueError(
                 f"With --scheduler, {output.path} must be a new folder that ends in .parquet."
             )
-        connect(None if address == "local" else address)
+        _connect(address)
 
     def transform(self, source: Source, job: Job, output: Destination) -> tuple[int, int]:
-        return _write(_on_row_groups(source, job), output)
+        return _write(_on_row_groups(source, functools.partial(with_warnings, job)), output)
 
     def load_training(self, training: Selection) -> Reals:
         self.training = training
@@ -68,6 +76,40 @@ class Cluster:
         return remote.Whitener(
             table, columns=_value_names(recipe), covariance=recipe.model(), **_settings(recipe)
         )
+
+
+def tiles_on_cluster(address: str, plan: Map) -> Iterator[Tile]:
+    """In the order in which they are finished."""
+    from distributed import as_completed
+
+    with _connect(address) as client:
+        there, windows = client.compute(shared(plan)), plan.grid.windows()
+        running: Any = as_completed()
+
+        def start(count: int) -> None:
+            for window in itertools.islice(windows, count):
+                running.add(client.submit(_compute_tile, there, window, pure=False))
+
+        start(WAITING_TILES * max(sum(client.nthreads().values()), 1))
+        for future in running:
+            tile, heard = future.result()
+            future.release()
+            start(1)
+            _repeat(heard)
+            yield tile
+
+
+def _compute_tile(plan: Map, window: Any) -> Any:
+    return with_warnings(plan.compute, window)
+
+
+def _connect(address: str) -> Any:
+    return connect(None if address == "local" else address)
+
+
+def _repeat(heard: list[FileWarning]) -> None:
+    for warning in heard:
+        warnings.warn(warning, stacklevel=1)
 
 
 def _value_names(recipe: Recipe) -> list[str]:
@@ -137,7 +179,8 @@ def _merge(
             batch
         ) - len(values)
 
-    return _write(_on_row_groups(selection.source, merge, results.to_delayed()), output)
+    work = functools.partial(with_warnings, merge)
+    return _write(_on_row_groups(selection.source, work, results.to_delayed()), output)
 
 
 def _write(results: list[Task], output: Destination) -> tuple[int, int]:
@@ -147,12 +190,13 @@ def _write(results: list[Task], output: Destination) -> tuple[int, int]:
             replace(output, path=folder / f"part.{number:06}{output.path.suffix}")
             for number in range(len(results))
         ]
-        rows, skipped = np.sum(
-            compute([task(_write_part, *pair) for pair in zip(results, parts, strict=True)]), axis=0
-        )
-    return int(rows), int(skipped)
+        done = compute([task(_write_part, *pair) for pair in zip(results, parts, strict=True)])
+        rows, skipped, heard = zip(*done, strict=True)
+        _repeat(list(itertools.chain(*heard)))
+    return sum(rows), sum(skipped)
 
 
-def _write_part(result: tuple[Any, int], part: Destination) -> tuple[int, int]:
-    part.write([result[0]])
-    return len(result[0]), result[1]
+def _write_part(result: Any, part: Destination) -> tuple[int, int, list[FileWarning]]:
+    (table, skipped), heard = result
+    part.write([table])
+    return len(table), skipped, heard

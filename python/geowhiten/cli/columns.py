@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,8 +48,12 @@ class Columns:
         recorded: Geographic,
         usual_kinds: Collection[str],
         categorical: list[str] | None = None,
+        bands: Mapping[str, str] = {},
     ) -> Columns:
-        """Says what it took. Without --features, those are the columns of the `usual_kinds`."""
+        """Says what it took. Without --features, those are the columns of the `usual_kinds`.
+
+        `bands` are the names and kinds of further features, which replace columns of those names.
+        """
         names = source.names
         coords, target = _find_coords(source, roles.coords), source.find(roles.target)
         if target in coords:
@@ -60,6 +64,7 @@ class Columns:
             raise ValueError(f"{clash[0]!r} is a coordinate or the target, so it is no feature.")
         excluded = _find_all(source, roles.exclude)
         taken = {*coords, target, *excluded, *named, *_repeating_shapes(source)}
+        taken |= {i for i, name in enumerate(names) if name in bands}
         others = [i for i in range(len(names)) if i not in taken and roles.features is None]
         found = {i: kind_of(names[i], rows.column(i), source.numbers) for i in others}
         features = {
@@ -75,9 +80,12 @@ class Columns:
 
         say(f"Target: {names[target]}")
         say(f"Coordinates: {', '.join(names[i] for i in coords)} ({crs or units(geographic)})")
-        say(f"Features: {_listed(source, features) or 'none'}")
-        if left := {i: kind for i, kind in found.items() if i not in features}:
-            say(f"Left out: {_listed(source, left)}")
+        if features or not bands:
+            say(f"Features: {_listed((names[i], features[i]) for i in features) or 'none'}")
+        if bands:
+            say(f"Features from rasters: {_listed(bands.items())}")
+        if left := [(names[i], kind) for i, kind in found.items() if i not in features]:
+            say(f"Left out: {_listed(left)}")
         return cls(coords, features, target, geographic, crs)
 
 
@@ -156,5 +164,5 @@ def _find_all(source: Source, given: list[str] | None) -> list[int]:
     return list(dict.fromkeys(map(source.find, names)))
 
 
-def _listed(source: Source, kinds: Mapping[int, str]) -> str:
-    return ", ".join((source.names[i] or "(no name)") + _REMARKS[kind] for i, kind in kinds.items())
+def _listed(kinds: Iterable[tuple[str, str]]) -> str:
+    return ", ".join((name or "(no name)") + _REMARKS[kind] for name, kind in kinds)

@@ -8,7 +8,16 @@ from typer import Argument, Exit, Option, Typer
 from .. import __version__
 from .._inputs.extras import needs
 from . import options as o
-from .options import Grid, Modelling, ReadingOptions, Roles, Summaries, with_groups
+from .options import (
+    Areas,
+    Covariates,
+    Grid,
+    Modelling,
+    ReadingOptions,
+    Roles,
+    Summaries,
+    with_groups,
+)
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -56,10 +65,12 @@ def predict(
     model: Annotated[Path, Argument(help="A file from fit.")],
     output: o.Output,
     summaries: Summaries,
+    covariates: Covariates,
     cells: Grid,
+    areas: Areas,
     reading: ReadingOptions,
     table: Annotated[
-        Path | None, Argument(help="The rows to predict, unless --grid is given.")
+        Path | None, Argument(help="The rows to predict. A map or --areas needs none.")
     ] = None,
     coords: o.Coords = None,
     crs: o.Crs = None,
@@ -69,20 +80,33 @@ def predict(
     scheduler: o.Scheduler = None,
     verbatim: o.Verbatim = False,
 ) -> None:
-    """Add predictions to a table, or write a map."""
+    """Add predictions to a table, write a map, or sum up areas."""
     with needs("cli"):
-        from . import predicting
-    if table is None and cells.grid is not None:
-        if summaries.quantiles or summaries.above:
-            raise ValueError("A map has a mean and std; --quantiles and --above need a TABLE.")
-        predicting.write_map(model, trust, output, cells, crs)
-    elif table is not None and cells == Grid():
-        destination = _destination(output, verbatim)
-        predicting.predict(
-            model, trust, table, reading, destination, coords, crs, summaries, scheduler
-        )
+        from . import mapping, predicting
+    _require_one_job(table, cells, areas, covariates)
+    request = predicting.Request(model, trust, crs, reading, covariates, summaries, scheduler)
+    if table is not None:
+        predicting.predict(request, table, coords, _destination(output, verbatim))
+    elif areas.areas is not None:
+        mapping.write_areas(request, areas, cells.grid, _destination(output, verbatim))
     else:
-        raise ValueError("Give either a TABLE, or --grid with its --bounds and --max-distance.")
+        mapping.write_map(request, cells, output)
+
+
+def _require_one_job(table: Path | None, cells: Grid, areas: Areas, covariates: Covariates) -> None:
+    if areas.areas is None and areas != Areas():
+        raise ValueError("--statistic goes with --areas.")
+    if table is not None:
+        clear = cells == Grid() and areas.areas is None
+    elif areas.areas is not None:
+        clear = cells == Grid(cells.grid)
+    else:
+        clear = cells.grid is not None or bool(covariates.rasters)
+    if not clear:
+        raise ValueError(
+            "Give either a TABLE; or --areas; or, for a map, --grid or --rasters with any --mask, "
+            "--bounds and --max-distance."
+        )
 
 
 @app.command()

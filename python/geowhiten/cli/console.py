@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -71,26 +72,79 @@ def naming_file_rows(rows: Any) -> Iterator[None]:
         _file_rows.reset(token)
 
 
+class FileWarning(UserWarning):
+    """A warning in the file's row numbers, with the first and last row of its batch, if any."""
+
+    def __init__(self, text: str, span: tuple[int, int] | None = None) -> None:
+        super().__init__(text)
+        self.span = span
+
+    @classmethod
+    def of(cls, message: Warning | str) -> FileWarning:
+        if isinstance(message, cls):
+            return message
+        if (rows := _file_rows.get()) is None or not len(rows):
+            return cls(str(message))
+        return cls(renumbered(str(message), rows), (rows[0] + 1, rows[-1] + 1))
+
+
+class _Listeners:
+    """Gives each thread its own warnings. Python has one handler, which they must share."""
+
+    def __init__(self) -> None:
+        self.lock, self.handler = threading.Lock(), ExitStack()
+        self.heard: dict[int, list[FileWarning]] = {}
+
+    @contextmanager
+    def listen(self) -> Iterator[list[FileWarning]]:
+        with self.lock:
+            if not self.heard:
+                self._install()
+            heard = self.heard[threading.get_ident()] = []
+        try:
+            yield heard
+        finally:
+            with self.lock:
+                del self.heard[threading.get_ident()]
+                if not self.heard:
+                    self.handler.close()
+
+    def _install(self) -> None:
+        self.handler.enter_context(warnings.catch_warnings())
+        # By default Python hides a repeat, which here tells that a further batch is affected.
+        warnings.filterwarnings("always", category=UserWarning, append=True)
+        usual = warnings.showwarning
+
+        def keep(message: Warning | str, *more: Any, **options: Any) -> None:
+            if (heard := self.heard.get(threading.get_ident())) is None:
+                usual(message, *more, **options)
+            else:
+                heard.append(FileWarning.of(message))
+
+        warnings.showwarning = keep
+
+
+_listeners = _Listeners()
+
+
+def with_warnings(function: Callable[..., Any], *arguments: Any) -> tuple[Any, list[FileWarning]]:
+    """The result and the warnings of a call, so that a worker can send both."""
+    with _listeners.listen() as heard:
+        return function(*arguments), heard
+
+
 @contextmanager
 def warnings_once() -> Iterator[None]:
     """Prints each warning at the end. Those that differ in their numbers alone are one."""
-    alike: dict[str, list[tuple[str, Any]]] = {}
-
-    def keep(message: Warning | str, *_: Any, **__: Any) -> None:
-        text, rows, span = str(message), _file_rows.get(), None
-        if rows is not None and len(rows):
-            text, span = renumbered(text, rows), (rows[0] + 1, rows[-1] + 1)
-        # Names stay whole, since 'band1' and 'band2' are two columns.
-        wording = re.sub(r"('[^']*')|\d|\band\b|s\b|\W", r"\1", text)
-        alike.setdefault(wording, []).append((text, span))
-
-    with warnings.catch_warnings():
-        # By default Python hides a repeat, which here tells that a further batch is affected.
-        warnings.filterwarnings("always", category=UserWarning, append=True)
-        warnings.showwarning = keep
+    with _listeners.listen() as heard:
         try:
             yield
         finally:
+            alike: dict[str, list[tuple[str, Any]]] = {}
+            for each in heard:
+                # Names stay whole, since 'band1' and 'band2' are two columns.
+                wording = re.sub(r"('[^']*')|\d|\band\b|s\b|\W", r"\1", str(each))
+                alike.setdefault(wording, []).append((str(each), each.span))
             for (text, span), *later in alike.values():
                 if span and later and later[-1][1] not in (None, span):
                     text = (

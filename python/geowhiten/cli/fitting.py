@@ -26,6 +26,7 @@ from .._vecchia.simulation import simulate
 from .columns import Columns, mentioned
 from .console import naming_file_rows, progress, renumbered, say
 from .covariance_text import parse_covariance
+from .covariates import TrainingBands, raster_paths
 from .models import make_learner, make_model
 from .options import Modelling, Roles
 
@@ -41,7 +42,7 @@ def fit(
     output: Path,
     report: Path | None,
 ) -> None:
-    check_outputs([output, report], [table])
+    check_outputs([output, report], [table, *raster_paths(modelling.rasters)])
     data, crs, notes = _read(table, reading, roles, modelling)
     model = _fit(data, modelling)
     model.crs_, model.missing_ = crs, list(reading.missing or ())
@@ -96,19 +97,22 @@ def _read(
     """The usable rows, indexed by their places in the file; their CRS; and notes on the rest."""
     recorded = as_template(parse_covariance(modelling.covariance))[1]
     kriging = modelling.learner == "kriging"
+    bands = TrainingBands.choose(modelling.rasters, roles, modelling.categorical)
+    roles = bands.roles
     source = Source(table, reading, mentioned(roles.target, roles.coords, roles.features))
     rows = source.read()
-    usual = [] if kriging else ["number", "class", "date"]
-    columns = Columns.choose(source, rows, roles, recorded, usual, modelling.categorical)
+    usual = [] if kriging or bands.rasters else ["number", "class", "date"]
+    columns = Columns.choose(source, rows, roles, recorded, usual, bands.categorical, bands.kinds)
     kinds = {
         i: "date" if holds_dates(rows.column(i), source.numbers) else "number"
         for i in columns.coords
     } | columns.features
     X = _frame(source, rows, kinds, modelling)
+    crs = bands.add_to(X, columns.crs, columns.geographic)
     y = pd.Series(source.matrix(rows, [columns.target])[:, 0], name=source.names[columns.target])
     coords = list(X.columns[: len(columns.coords)])
     # Kriging fills no gaps, but a missing class is a class of its own.
-    needed = [source.names[i] for i in kinds if kriging and kinds[i] != "class"] or coords
+    needed = [name for name in X if kriging and X[name].dtype != "category"] or coords
     usable = y.notna() & X[needed].notna().all(axis=1)
     lacking = (
         "a target or coordinates" if needed == coords else "a target, coordinates or a feature"
@@ -118,7 +122,7 @@ def _read(
         raise ValueError(f"There is nothing to fit: {note}")
     say(f"Rows: {len(y):,}" if usable.all() else note)
     data = Data(X[usable], y[usable], coords, columns.geographic)
-    return data, columns.crs, [] if usable.all() else [note]
+    return data, crs, [] if usable.all() else [note]
 
 
 def _frame(source: Source, rows: Any, kinds: dict[int, str], modelling: Modelling) -> pd.DataFrame:

@@ -32,7 +32,10 @@ Verbatim = Annotated[
 ]
 Coords = Annotated[
     str | None,
-    Option(metavar="A,B", help="East, north. Default: lon/lat, easting/northing or x/y."),
+    Option(
+        metavar="A,B",
+        help="East, north, and any date or depth. Default: lon/lat, easting/northing or x/y.",
+    ),
 ]
 Crs = Annotated[
     str | None,
@@ -51,8 +54,12 @@ Scheduler = Annotated[
     str | None,
     Option(
         metavar="ADDRESS",
-        help="Run on this Dask cluster, or 'local', from Parquet to a Parquet folder.",
+        help="Run on this Dask cluster, or 'local'. Tables go from Parquet to a Parquet folder.",
     ),
+]
+Rasters = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="A raster whose bands are features, or a folder of GeoTIFFs."),
 ]
 
 
@@ -113,6 +120,7 @@ class Modelling:
         list[str] | None,
         Option(metavar="A,B", help="Features that are classes, though they look like numbers."),
     ] = None
+    rasters: Rasters = None
 
 
 @dataclass(frozen=True)
@@ -132,14 +140,35 @@ class Summaries:
 @dataclass(frozen=True)
 class Grid:
     grid: Annotated[
-        float | None, Option(metavar="RESOLUTION", help="Write a GeoTIFF with cells of this size.")
+        float | None,
+        Option(metavar="RESOLUTION", help="The size of a map's cells. Default: the rasters'."),
     ] = None
-    bounds: Annotated[
-        str | None, Option(metavar="W,S,E,N", help="The grid's edges. Default: the data's.")
-    ] = None
+    bounds: Annotated[str | None, Option(metavar="W,S,E,N", help="The map's edges.")] = None
     max_distance: Annotated[
         float | None, Option(help="Leave cells empty this far from the data (km for degrees).")
     ] = None
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="Leave cells empty outside these polygons.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Where predict finds the features that no table gives."""
+
+    rasters: Rasters = None
+    at: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="One value for a column, such as date=2005-06-01."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Areas:
+    areas: Annotated[
+        Path | None, Option(metavar="FILE", help="Predict one value for each of these polygons.")
+    ] = None
+    statistic: Annotated[Literal["mean", "total"], Option(help="Of each area.")] = "mean"
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -168,6 +197,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     call.__signature__ = signature  # type: ignore[attr-defined]
     call.__annotations__ = {name: each.annotation for name, each in shown.items()}
     return call
+
+
+def as_numbers(given: list[str] | None, option: str) -> list[float]:
+    try:
+        return [float(number) for text in given or () for number in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{option} takes numbers with commas between them, not {given}.") from None
 
 
 def remembering(reading: Reading, missing: Sequence[str] | None) -> Reading:

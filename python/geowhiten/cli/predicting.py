@@ -9,55 +9,85 @@ from typing import Any
 import numpy as np
 
 from .._geometry.crs import common_crs, require_units
+from .._geometry.projection import differ, in_degrees, reproject, settle_crs
 from .._inputs.checks import as_level
 from .._io.destination import Destination, with_numbers
-from .._io.files import check_outputs
-from .._io.geotiff import write_geotiff
 from .._io.reading import Reading
 from .._io.source import Source
 from .._models.kriging import Kriging
 from .._storage import load
 from .columns import match_coords, mentioned
-from .console import naming_file_rows, say, say_written
+from .console import naming_file_rows, say_written
+from .covariates import Supplied, raster_paths
 from .engines import choose_engine
-from .options import Grid, Summaries, remembering
+from .options import Covariates, Summaries, as_numbers, remembering
 
 
-def predict(
-    path: Path,
-    trust: list[str] | None,
-    table: Path,
-    reading: Reading,
-    output: Destination,
-    coords: str | None,
-    crs: str | None,
-    summaries: Summaries,
-    scheduler: str | None,
-) -> None:
-    output.check([path, table])
-    added = _Added.of(summaries)
-    engine, model = choose_engine(scheduler, output), _load(path, trust, crs)
+@dataclass(frozen=True)
+class Request:
+    """The options that tables, maps and areas share."""
+
+    model: Path
+    trust: list[str] | None
+    crs: str | None
+    reading: Reading
+    covariates: Covariates
+    summaries: Summaries
+    scheduler: str | None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.model, *raster_paths(self.covariates.rasters)]
+
+    def load(self, reprojects: bool = False) -> Any:
+        """The model, in the system of --crs if it had none. Maps and tables may be in another."""
+        model = load(self.model, trusted=self.trust or ())
+        if not hasattr(model, "predict"):
+            raise ValueError(f"{self.model} holds a Whitener, which does not predict.")
+        if not (reprojects and (model.crs_ or model.space_.geographic)):
+            model.crs_ = common_crs(model.crs_, self.crs)
+            require_units(model.crs_, model.space_.geographic)
+        return model
+
+
+def predict(request: Request, table: Path, coords: str | None, output: Destination) -> None:
+    output.check([*request.inputs, table])
+    added = Added.of(request.summaries)
+    engine, model = choose_engine(request.scheduler, output), request.load(reprojects=True)
     if not hasattr(model, "feature_names_in_"):
-        raise ValueError(f"{path} was fitted without column names; fit it on a DataFrame.")
-    names, geographic = list(model.feature_names_in_), model.space_.geographic
-    source = Source(table, remembering(reading, model.missing_), mentioned(coords, names))
-    if clash := [name for name in source.names if name.lower() in map(str.lower, added.names)]:
-        raise ValueError(f"{table} already has a column {clash[0]!r}; set --prefix.")
-    source.crs = source.crs or crs
+        raise ValueError(f"{request.model} was fitted without column names; fit it on a DataFrame.")
+    supplied, geographic = Supplied.of(model, request.covariates), model.space_.geographic
+    names = [name for name in model.feature_names_in_ if name not in supplied.names]
+    source = Source(table, remembering(request.reading, model.missing_), mentioned(coords, names))
+    require_new_names(source, added.names)
+    source.crs = common_crs(source.crs, request.crs)
+    own = settle_crs(model.crs_, geographic, None, "")
+    crs = (source.crs if differ(own, source.crs) else model.crs_) or source.crs
+    geographic = in_degrees(crs) if differ(own, crs) else geographic
     east_first = [model.coords_[column] for column in model.space_.columns]
-    places = match_coords(source, coords, east_first, geographic, model.crs_)
+    if model.space_.has_map and (coords or "").count(",") < 2:  # a date or depth goes by its name
+        east_first = east_first[:2]
+    east_first = [name for name in east_first if name in names]
+    places = match_coords(source, coords, east_first, geographic, crs)
     positions = {
         name: places[east_first.index(name)] if name in east_first else source.find(name)
         for name in names
     }
-    numbers = [positions[column.name] for column in model.columns_ if column.kind == "number"]
-    job = _Job(model, source, positions, source.retyped(numbers, output.format.is_text), added)
-    output = output.at(places, model.crs_ or source.crs, geographic)
+    numbers = [each.name for each in model.columns_ if each.kind == "number"]
+    numeric = [position for name, position in positions.items() if name in numbers]
+    retyped = source.retyped(numeric, output.format.is_text)
+    job = _Job(model, source, positions, retyped, (crs, own), supplied, added)
+    output = output.at(places, crs, geographic)
     say_written(output.path, *engine.transform(source, job, output))
 
 
+def require_new_names(source: Source, added: list[str]) -> None:
+    if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
+        raise ValueError(f"{source.path} already has a column {clash[0]!r}; set --prefix.")
+
+
 @dataclass(frozen=True)
-class _Added:
+class Added:
     """The new columns."""
 
     names: list[str]
@@ -66,9 +96,9 @@ class _Added:
     thresholds: list[float]
 
     @classmethod
-    def of(cls, summaries: Summaries) -> _Added:
-        quantiles = list(dict.fromkeys(_numbers(summaries.quantiles, "--quantiles")))
-        thresholds = list(dict.fromkeys(_numbers(summaries.above, "--above")))
+    def of(cls, summaries: Summaries) -> Added:
+        quantiles = list(dict.fromkeys(as_numbers(summaries.quantiles, "--quantiles")))
+        thresholds = list(dict.fromkeys(as_numbers(summaries.above, "--above")))
         names = ["prediction", "std", "lower", "upper"]
         names += [f"quantile_{level:.15g}" for level in quantiles]
         names += [f"above_{threshold:.15g}" for threshold in thresholds]
@@ -89,59 +119,28 @@ class _Job:
     source: Source
     positions: dict[str, int]  # of the model's columns
     retyped: list[int]
-    added: _Added
+    systems: tuple[str | None, str | None]  # the table's and the model's
+    supplied: Supplied
+    added: Added
 
     def __call__(self, batch: Any, first_row: int) -> tuple[Any, int]:
         kinds = {column.name: column.kind for column in self.model.columns_}
         X, needed = self.source.frame(batch, self.positions, kinds, first_row), self.model.coords_
-        if isinstance(self.model, Kriging):  # it fills no gaps
-            needed = [name for name, kind in kinds.items() if kind != "class"]
-        rows = np.flatnonzero(X[needed].notna().all(axis=1))
-        results = np.full((len(self.added.names), len(X)), np.nan)
-        if len(rows):
-            with naming_file_rows(first_row + rows):
-                results[:, rows] = self.added.read(self.model.predict_distribution(X.iloc[rows]))
         columns: dict[int | str, Any] = {
             position: X[name].to_numpy()
             for name, position in self.positions.items()
             if position in self.retyped
         }
+        if differ(*self.systems):
+            east, north = self.model.space_.map_names()
+            X[east], X[north] = reproject(X[east].to_numpy(), X[north].to_numpy(), *self.systems)
+        X = self.supplied.complete(X, self.systems[1] or self.systems[0])[list(kinds)]
+        if isinstance(self.model, Kriging):  # it fills no gaps
+            needed = [name for name, kind in kinds.items() if kind != "class"]
+        rows = np.flatnonzero(X[[*needed, *self.supplied.bands]].notna().all(axis=1))
+        results = np.full((len(self.added.names), len(X)), np.nan)
+        if len(rows):
+            with naming_file_rows(first_row + rows):
+                results[:, rows] = self.added.read(self.model.predict_distribution(X.iloc[rows]))
         columns.update(zip(self.added.names, results, strict=True))
         return with_numbers(batch, columns), len(X) - len(rows)
-
-
-def write_map(
-    path: Path, trust: list[str] | None, output: Path, cells: Grid, crs: str | None
-) -> None:
-    check_outputs([output], [path])
-    if output.suffix.lower() not in (".tif", ".tiff"):
-        raise ValueError(f"A grid is a GeoTIFF, so {output} must end in .tif.")
-    model = _load(path, trust, crs)
-    if model.n_features_in_ > len(model.coords_):
-        raise ValueError(
-            "The model needs features, which a grid lacks. Predict a table, or use kriging."
-        )
-    edges = None if cells.bounds is None else _numbers([cells.bounds], "--bounds")
-    grid = model.predict_grid(cells.grid, bounds=edges, max_distance=cells.max_distance)
-    write_geotiff(grid, output)
-    height, width = grid["mean"].shape
-    say(f"Wrote {width:,} x {height:,} cells to {output}")
-    if "crs" not in grid.attrs:
-        say("It has no reference system; --crs sets one.")
-
-
-def _load(path: Path, trust: list[str] | None, crs: str | None) -> Any:
-    """The model, with this reference system if it had none."""
-    model = load(path, trusted=trust or ())
-    if not hasattr(model, "predict"):
-        raise ValueError(f"{path} holds a Whitener, which does not predict.")
-    model.crs_ = common_crs(model.crs_, crs)
-    require_units(model.crs_, model.space_.geographic)
-    return model
-
-
-def _numbers(given: list[str] | None, option: str) -> list[float]:
-    try:
-        return [float(number) for text in given or () for number in text.split(",")]
-    except ValueError:
-        raise ValueError(f"{option} takes numbers with commas between them, not {given}.") from None
