@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from scipy.stats import binomtest
+from sklearn.calibration import calibration_curve
 
 import geowhiten as gw
 import reference
@@ -69,3 +71,39 @@ def test_whitening_is_seen_to_remove_the_correlation(rng, covariance):
     before, after = (line.get_ydata() for line in plot.whitening(coords, y, covariance).lines[:2])
     assert before[0] > 0.6
     assert_allclose(after, 0, atol=0.07)
+
+
+def test_a_time_is_drawn_in_its_own_unit(rng):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.repeat(np.arange(60), 20), "D")
+    x, y = np.tile(1e5 * rng.random((2, 20)), 60)
+    coords = pd.DataFrame({"date": days, "x": x, "y": y})
+    covariance = gw.Exponential(length_scale=(3e4, 3e4, 4), variance=1, nugget=0)
+    ordered = np.column_stack([x, y, np.repeat(np.arange(60), 20)])
+    z = gw.simulate(ordered, covariance, random_state=0)
+    axes = plot.variogram(gw.variogram(coords, z, along="date"), covariance)
+    lag, value = axes.lines[1].get_data()
+    assert axes.get_xlabel() == "lag in date (days)"
+    assert_allclose(value, 1 - np.exp(-lag / 4))
+    before, after = plot.whitening(coords, z, covariance, along="date").lines[:2]
+    assert before.get_ydata()[0] == pytest.approx(np.exp(-1 / 4), abs=0.07)
+    assert_allclose(after.get_ydata(), 0, atol=0.1)
+    assert_allclose(plot.samples(coords, z).collections[0].get_offsets(), coords[["x", "y"]])
+
+
+def test_classes_are_named_beside_their_colours(coords):
+    axes = plot.samples(coords, np.where(coords[:, 0] > 0.5, "$wet", "dry"))
+    dots = axes.collections[0]
+    assert [label.get_text() for label in dots.colorbar.ax.get_yticklabels()] == ["$wet", "dry"]
+    assert_allclose(dots.get_array(), coords[:, 0] <= 0.5)
+
+
+def test_reliability_equals_scikit_learns_curve(rng):
+    chances = rng.random(2_000)
+    happened = rng.random(2_000) < chances**2
+    shares, means = calibration_curve(happened, chances, n_bins=10, strategy="quantile")
+    axes = plot.reliability(happened, chances)
+    assert_allclose(axes.lines[1].get_data(), [means, shares])
+    wilson = binomtest(round(200 * shares[0]), 200).proportion_ci(method="wilson")
+    assert_allclose(axes.collections[0].get_segments()[0][:, 1], wilson, atol=1e-12)
+    with pytest.raises(ValueError, match="one shape"):
+        plot.reliability(happened, np.column_stack([1 - chances, chances]))

@@ -9,11 +9,12 @@ from typing import Literal
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._geometry.coordinates import Coords, find_coords, read_sites
+from .._geometry.coordinates import Coords, find_coords
 from .._geometry.points import as_training_points
-from .._geometry.space import Geographic
-from .._inputs.checks import Indices, Reals, Table, as_count, as_number, as_positive
+from .._geometry.space import Geographic, Space, find_usual_pair
+from .._inputs.checks import Indices, Reals, Table, as_count, as_number, as_positive, column_names
 from .._inputs.estimators import as_table
+from .._inputs.frames import labels, numbers
 from .._inputs.seeds import RandomState, as_generator
 from .._inputs.threads import count_threads
 from .._vecchia.operator import distinct_sites
@@ -29,7 +30,8 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
     ----------
     n_splits : int
     coords : "auto" or list of column names or positions
-        As for `SpatialRegressor`. Blocks are cut in the first two.
+        As for `SpatialRegressor`. Blocks are cut in east and north, or else in the first two, so
+        a held-out place goes with all its times and depths.
     block_size : "auto" or float
         The side of a block, in kilometres for longitude and latitude. "auto" gives each fold about
         eight occupied blocks.
@@ -74,8 +76,11 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
     ) -> Iterator[tuple[Indices, Indices]]:
         """Yield the row numbers to train on and to test on. `y` and `groups` are not used."""
         table = as_table(as_training_points(X, self.coords)[0])
-        space, sites = read_sites(table, find_coords(self.coords, table), self.geographic)
-        sites = np.ascontiguousarray(sites[:, : 2 + space.geographic])
+        positions, named = find_coords(self.coords, table), bool(column_names(table))
+        if named and len(positions) > 2 and (pair := find_usual_pair(labels(table, positions))):
+            positions = [positions[place] for place in pair]
+        names = labels(table, positions[:2]) if named else None
+        sites = Space.read(numbers(table, positions[:2]), self.geographic, names=names)[1]
         buffer, folds = as_number(self.buffer, "buffer", 0), self._deal(self._blocks(sites))
         for fold in range(self.n_splits):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)

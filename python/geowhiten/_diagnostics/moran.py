@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._geometry.space import NO_PLANES, Geographic, Space
+from .._geometry.space import NO_PLANES, Geographic
 from .._inputs.checks import (
     Reals,
     Table,
@@ -17,6 +17,7 @@ from .._inputs.checks import (
     as_vector,
 )
 from .._inputs.threads import count_threads
+from .lags import Lags
 
 
 class MoransI(NamedTuple):
@@ -34,6 +35,9 @@ def morans_i(
 ) -> MoransI:
     """Moran's I, with equal weights on each row's nearest other rows.
 
+    If the coordinates include a time or depth, as for `variogram`, those are the nearest on the
+    map at the same time or depth.
+
     Returns
     -------
     MoransI
@@ -45,7 +49,8 @@ def morans_i(
     >>> round(morans_i(np.arange(100), np.arange(100), n_neighbors=2).statistic, 3)
     0.998
     """
-    sites = Space.read(coords, geographic)[1]
+    lags = Lags.read(coords, geographic)
+    sites = lags.apart(math.hypot(*np.ptp(lags.measured, axis=0)) or 1)
     data = as_vector(values, "values", len(sites))
     if not np.ptp(data):
         raise ValueError("Moran's I has no meaning for values that are all equal.")

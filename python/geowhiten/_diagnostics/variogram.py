@@ -20,6 +20,7 @@ from .._inputs.checks import (
     as_vector,
 )
 from .._inputs.threads import count_threads
+from .lags import Along, Lags
 
 EXACT_PAIRS = 250_000_000  # among all rows, up to which every bin is exact
 PAIRS_PER_PASS = 30_000_000
@@ -34,6 +35,8 @@ class Variogram:
     pairs: np.ndarray[tuple[int, ...], np.dtype[np.int64]]  # the number used
     geographic: bool  # whether distances are kilometres
     azimuth: float | None
+    axis: int = 0  # of a length scale for each axis, the one that belongs to these distances
+    label: str = "distance"  # with its unit
 
 
 def variogram(
@@ -43,6 +46,7 @@ def variogram(
     bins: int | Sequence[float] = 15,
     azimuth: float | None = None,
     tolerance: float = 22.5,
+    along: Along = None,
     geographic: Geographic = "auto",
     n_jobs: int | None = None,
 ) -> Variogram:
@@ -60,6 +64,12 @@ def variogram(
         its upper edge, and the first includes 0.
     azimuth, tolerance : float
         Keep only pairs within `tolerance` degrees of this direction, clockwise from north.
+    along : "map", or a coordinate's name or position, optional
+        Kilometres are never added to days or centimetres. So "map" takes the pairs at one time or
+        depth, and a further coordinate takes its own lags (days for dates) at one place. If few
+        rows share those exactly, groups of about the root of n similar rows stand in. The default
+        is "map" beside longitude and latitude, and if a coordinate holds dates or is named time,
+        date, day, year or depth. Otherwise all coordinates share one unit.
     geographic, n_jobs
         As for `Whitener`.
 
@@ -73,20 +83,21 @@ def variogram(
     >>> variogram([[0, 0], [1, 0], [2, 0]], [0, 2, 4], bins=[0, 1, 2]).semivariance.tolist()
     [2.0, 8.0]
     """
-    space, sites = Space.read(coords, geographic)
-    data, edges = as_vector(values, "values", len(sites)), _edges(bins, sites)
-    table = _pair_sums(space, sites, data, edges, count_threads(n_jobs), azimuth, tolerance)
+    lags = Lags.read(coords, geographic, along)
+    if lags.axis and azimuth is not None:
+        raise ValueError(f"An azimuth lies on the map, so it does not go with along={along!r}.")
+    data, edges = as_vector(values, "values", len(lags.sites)), _edges(bins, lags.measured)
+    sites, threads = lags.apart(edges[-1]), count_threads(n_jobs)
+    table = _pair_sums(lags.space, sites, data, edges, threads, azimuth, tolerance)
     pairs, distance, squares, _ = table.T
-    return Variogram(
-        distance / pairs, squares / pairs / 2, pairs.astype(np.int64), space.geographic, azimuth
-    )
+    meaning = lags.space.geographic and not lags.axis, azimuth, lags.axis, lags.label
+    return Variogram(distance / pairs, squares / pairs / 2, pairs.astype(np.int64), *meaning)
 
 
-def correlogram(space: Space, sites: Reals, centred: Reals, edges: Reals) -> tuple[Reals, Reals]:
+def correlogram(lags: Lags, centred: Reals, edges: Reals) -> tuple[Reals, Reals]:
     """Each bin's mean distance and correlation. Unlike a variogram, it ignores local variance."""
-    pairs, distance, squares, products = _pair_sums(
-        space, sites, centred, edges, count_threads(None)
-    ).T
+    table = _pair_sums(lags.space, lags.apart(edges[-1]), centred, edges, count_threads(None))
+    pairs, distance, squares, products = table.T
     return distance / pairs, products / (squares / 2 + products).clip(1e-300)
 
 

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
-from .._inputs.checks import Reals, Table, column_names
-from .._inputs.frames import labels, numbers
+from .._inputs.checks import Table, column_names
 from .points import GEOMETRY
-from .space import Geographic, Space, find_usual_pair
+from .space import find_usual_pair
 
 Coords: TypeAlias = Literal["auto"] | Sequence[int | str]
+
+LAYER_NAMES = ("time", "date", "day", "year", "z", "depth")  # of a coordinate beside the map
 
 
 def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[int]:
@@ -21,7 +22,7 @@ def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[i
         chosen = [coords] if isinstance(coords, str | Integral) else list(coords)
         if GEOMETRY in chosen and GEOMETRY not in (names or ()):
             chosen = [*find_usual_pair(names), *(each for each in chosen if each != GEOMETRY)]
-        positions = [_position(column, names, count) for column in chosen]
+        positions = [position_of(column, names, count) for column in chosen]
         if not positions or len(set(positions)) < len(positions):
             raise ValueError(f"coords must name one or more different columns, not {coords!r}.")
         return positions
@@ -36,14 +37,7 @@ def find_coords(coords: Coords, table: Table, unnamed: int | None = 2) -> list[i
     )
 
 
-def read_sites(
-    table: Table, positions: Sequence[int], geographic: Geographic, recorded: Geographic = "auto"
-) -> tuple[Space, Reals]:
-    names = labels(table, positions) if column_names(table) else None
-    return Space.read(numbers(table, positions), geographic, recorded, names)
-
-
-def _position(wanted: Any, names: list[str] | None, count: int) -> int:
+def position_of(wanted: Any, names: list[str] | None, count: int) -> int:
     if isinstance(wanted, Integral) and -count <= int(wanted) < count:
         return int(wanted) % count
     if names and wanted in names:

@@ -14,6 +14,22 @@ from .checks import Reals
 _TIME = r"(?:[T ]+(\d\d?:\d\d.*))?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}")
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}){_TIME}")
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3])
+}
+_PARTS = {
+    "d": r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?",
+    "m": rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?",
+    "y": r"(?P<year>\d{4})",
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_WITH_MONTH_NAME = [
+    re.compile(_WEEKDAY + form.format(**_PARTS) + f",?{_TIME}", re.IGNORECASE)
+    for form in ("{d}[-/ ]*{m}[-/, ]*{y}", "{m}[-/ ]*{d}[-/, ]+{y}", "{y}[-/ ]*{m}[-/ ]*{d}")
+]
 _SECONDS_A_DAY = 86_400
 
 
@@ -29,7 +45,8 @@ def as_timestamps(days: Reals) -> np.ndarray[Any, Any]:
 
 def looks_like_date(value: object) -> bool:
     if isinstance(value, str):
-        return bool(_YEAR_FIRST.fullmatch(value.strip()) or _YEAR_LAST.fullmatch(value.strip()))
+        forms = _YEAR_FIRST, _YEAR_LAST, *_WITH_MONTH_NAME
+        return any(form.fullmatch(value.strip()) for form in forms)
     return isinstance(value, date | np.datetime64)
 
 
@@ -69,9 +86,12 @@ def _parse(text: str, day_first: bool | None) -> datetime | None:
     elif match := _YEAR_LAST.fullmatch(text):
         first, _, second, year, time = match.groups()
         day, month = (first, second) if day_first else (second, first)
+    elif match := next(filter(None, (form.fullmatch(text) for form in _WITH_MONTH_NAME)), None):
+        year, day, time = match.group("year", "day", 4)
+        month = str(_MONTH_NUMBERS[match["month"].lower()])
     else:
         return None
-    clock = re.sub(r"^(\d):", r"0\1:", time or "00:00").replace(" UTC", "Z")
+    clock = re.sub(r"^(\d):", r"0\1:", time or "00:00").replace(" UTC", "Z").replace(" GMT", "Z")
     if half := re.fullmatch(r"(\d\d)(.*?) *([AP])M", clock, re.IGNORECASE):
         clock = f"{int(half[1]) % 12 + (12 if half[3] in 'Pp' else 0):02}{half[2]}"
     return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock}")

@@ -1,0 +1,38 @@
+"""What all pictures need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot
+
+MOST_POINTS = 30_000  # more would only cover each other
+
+
+def axes_for(ax: Any, solid: bool = False) -> Any:
+    if ax is None:
+        return pyplot.figure(layout="constrained").add_subplot(projection="3d" if solid else None)
+    if solid != (ax.name == "3d"):
+        raise ValueError(
+            f"This kind of picture needs axes with{'' if solid else 'out'} projection='3d'."
+        )
+    return ax
+
+
+def choose(given: str, *allowed: str) -> str:
+    if given not in allowed:
+        raise ValueError(f"Expected one of {allowed}, not {given!r}.")
+    return given
+
+
+def some_rows(count: int) -> Any:
+    return (
+        np.random.default_rng(0).choice(count, MOST_POINTS, replace=False)
+        if count > MOST_POINTS
+        else slice(None)
+    )
+
+
+def dot_size(count: int) -> float:
+    return float(np.clip(20_000 / count, 2, 40))

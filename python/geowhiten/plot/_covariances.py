@@ -1,0 +1,145 @@
+"""Covariances, and how well they suit the data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from .._covariance.base import Covariance
+from .._diagnostics.lags import Along, Lags, axis_stretch
+from .._diagnostics.variogram import Variogram, correlogram
+from .._geometry.space import Geographic
+from .._inputs.checks import Reals, Table, as_reals, as_vector
+from .._vecchia.whitener import Whitener
+from ._canvas import axes_for, choose
+
+if TYPE_CHECKING:
+    from .._models.kriging import Kriging
+
+
+def correlation(
+    covariances: Covariance | Sequence[Covariance] | Mapping[str, Covariance],
+    *,
+    max_distance: float | None = None,
+    ax: Any = None,
+) -> Any:
+    """Correlation against distance along the long axis. A mapping's keys are the labels."""
+    if not isinstance(covariances, Mapping):
+        listed = [covariances] if isinstance(covariances, Covariance) else covariances
+        covariances = {repr(covariance): covariance for covariance in listed}
+    reach = max_distance or 1.2 * max(each.practical_range for each in covariances.values())
+    axes, distances = axes_for(ax), np.linspace(0, reach, 300)
+    for label, covariance in covariances.items():
+        axes.plot(distances, covariance.correlation(distances), label=label)
+    on_sphere = all(covariance.geographic is True for covariance in covariances.values())
+    unit = "km" if on_sphere else "units of the coordinates"
+    return _as_graph(axes, f"distance ({unit})", "correlation")
+
+
+def variogram(empirical: Variogram, covariance: Covariance | None = None, *, ax: Any = None) -> Any:
+    """The result of `geowhiten.variogram`, with the model of a complete covariance over it."""
+    axes, distances = axes_for(ax), np.linspace(0, empirical.distance.max(initial=0), 300)
+    axes.plot(empirical.distance, empirical.semivariance, "o", label="data")
+    if covariance is not None:
+        variance = sum(part.variance or 0 for part in covariance.parts)
+        azimuth, ratio = covariance.azimuth_and_ratio or (0, 1)
+        scales = {"model": 1.0} if ratio == 1 else {"model, long axis": 1, "short axis": 1 / ratio}
+        if empirical.azimuth is not None:
+            angle = math.radians(empirical.azimuth - azimuth)
+            scales = {"model": math.hypot(math.cos(angle), math.sin(angle) / ratio)}
+        if empirical.axis:
+            scales = {"model": 1 / axis_stretch(covariance, empirical.axis)}
+        for label, scale in scales.items():
+            model = variance * (1 - covariance.correlation(scale * distances))
+            axes.plot(distances, (covariance.nugget or 0) + model, label=label)
+    return _as_graph(axes, empirical.label, "semivariance")
+
+
+def likelihood_surface(
+    model: Kriging, x: str = "length_scale", y: str = "nugget", *, span: float = 5, ax: Any = None
+) -> Any:
+    """The log-likelihood over two parameters, within a factor `span` of their fitted values."""
+    xs, ys = _around(model, x, span, 21), _around(model, y, span, 21)
+    found, axes = model.covariance_, axes_for(ax)
+    surface = [[model.log_likelihood(found.replace(**{x: a, y: b})) for a in xs] for b in ys]
+    drop = np.subtract(surface, np.max(surface))
+    levels = np.linspace(max(np.quantile(drop, 0.3), -30) - 1e-9, 0, 11)
+    bands = axes.contourf(xs, ys, drop, levels, extend="min")
+    axes.figure.colorbar(bands, ax=axes, label="log-likelihood less its maximum", format="%.1f")
+    axes.plot(found.values()[x], found.values()[y], "r*", markersize=12, label="optimum")
+    axes.set(xscale="log", yscale="log", xlabel=_parameter(found, x), ylabel=_parameter(found, y))
+    for axis in (axes.xaxis, axes.yaxis):  # the default labels of so short a range overlap
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+    axes.legend()
+    return axes
+
+
+def loo_error(
+    model: Kriging, parameter: str = "length_scale", values: Table = None, *, ax: Any = None
+) -> Any:
+    """Leave-one-out RMSE as one parameter varies, by default within a factor 5 of its estimate."""
+    tried = _around(model, parameter, 5, 25) if values is None else as_reals(values, "values")
+    found, axes = model.covariance_, axes_for(ax)
+    means = [model.with_covariance(found.replace(**{parameter: at})).loo()[0] for at in tried]
+    axes.plot(tried, np.sqrt(np.square(means - model.training_response_).mean(axis=1)), ".-")
+    axes.axvline(found.values()[parameter], color="red", linestyle="--", label="fitted")
+    axes.set(xscale="log" if tried.min() > 0 else "linear")
+    axes.set(xlabel=_parameter(found, parameter), ylabel="leave-one-out RMSE")
+    axes.legend()
+    return axes
+
+
+def whitening(
+    coords: Table,
+    values: Table,
+    covariance: Covariance,
+    *,
+    along: Along = None,
+    geographic: Geographic = "auto",
+    ax: Any = None,
+) -> Any:
+    """The correlation of values, or of a model's residuals, before and after whitening.
+
+    `along` chooses the map or a time or depth, as for `geowhiten.variogram`.
+    """
+    lags, axes = Lags.read(coords, geographic, along, covariance.geographic), axes_for(ax)
+    ordered = lags.coords.take(lags.space.columns, axis=1)
+    whitener = Whitener(ordered, covariance, geographic=lags.space.geographic)
+    data = as_vector(values, "values", len(ordered))
+    ones, white = whitener.whiten(np.column_stack([np.ones(len(data)), data - data.mean()])).T
+    white = white - ones * (ones @ white) / (ones @ ones)
+    edges = lags.edges(covariance, 1.5)
+    for label, column in {"before": data - data.mean(), "after": white}.items():
+        axes.plot(*correlogram(lags, column, edges), "o-", label=label)
+    axes.axhline(0, color="grey", linewidth=0.8)
+    axes.set_xlabel(lags.label, parse_math=False)
+    axes.set(ylabel="correlation")
+    axes.legend()
+    return axes
+
+
+def _around(model: Kriging, name: str, span: float, count: int) -> Reals:
+    values = model.covariance_.values()
+    choose(name, *(key for key in values if key not in ("azimuth", "ratio")))
+    if np.ndim(values[name]) or not values[name]:
+        raise ValueError(f"{name} is {values[name]}, but only one positive number can be varied.")
+    highest = 2 if name.endswith("power") else math.inf
+    return np.geomspace(values[name] / span, min(values[name] * span, highest), count)
+
+
+def _parameter(covariance: Covariance, name: str) -> str:
+    kilometres = covariance.geographic is True and name.endswith("length_scale")
+    return " ".join(filter(None, name.split("_"))) + " (km)" * kilometres
+
+
+def _as_graph(axes: Any, x: str, y: str) -> Any:
+    axes.set_xlabel(x, parse_math=False)
+    axes.set(ylabel=y, xlim=(0, None), ylim=(0, None))
+    axes.legend(fontsize="small")
+    return axes
