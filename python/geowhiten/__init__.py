@@ -18,6 +18,7 @@ _HOMES = {
     "Kriging": "_models.kriging",
     "Matern": "_covariance.families",
     "PoweredExponential": "_covariance.families",
+    "SpatialClassifier": "_models.classifier",
     "SpatialRegressor": "_models.regressor",
     "Spherical": "_covariance.families",
     "Whitener": "_vecchia.whitener",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from ._inference.fitting import fit_covariance as fit_covariance
     from ._inputs.warnings import ExtrapolationWarning as ExtrapolationWarning
     from ._io.rasters import sample_rasters as sample_rasters
+    from ._models.classifier import SpatialClassifier as SpatialClassifier
     from ._models.kriging import Kriging as Kriging
     from ._models.regressor import SpatialRegressor as SpatialRegressor
     from ._storage import load as load

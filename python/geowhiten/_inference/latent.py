@@ -21,7 +21,7 @@ from . import gathering
 from .choice import choose
 from .data import PILOT, LikelihoodData
 from .marginal import Point, maximize_marginal
-from .objective import Evaluation
+from .objective import Evaluation, Profile
 from .observations import Observations
 from .propagation import Propagation, State, TrendPrior
 from .repeats import Repeats
@@ -35,6 +35,8 @@ REGATHER_FROM = 1.5  # times as many groups as there are
 ROWS_A_SITE = 1.5  # from here on, repeats tell a site's nugget from its rows' own scatter
 DOUBLED_UP_TO = 1_200  # sites. So few can afford twice the neighbours, and weak fields need them
 FEWEST_SITES = 5  # for a field
+TREND_NEIGHBORS = 15  # for the trend of a fold
+SETTLED_TREND = 1_000  # rows for each term, from which on a fold keeps the trend of all rows
 NEGLIGIBLE_NUGGET = 1e-6  # a covariance must have some variance
 
 
@@ -58,6 +60,28 @@ class LatentFit:
     def log_likelihood(self) -> float:
         """Of the outcomes, at the trend that was found."""
         return self.prior.without(self.point.evaluation.profile) + self.point.state.correction()
+
+    def trend_of(self, rows: Indices, threads: int) -> Trend:
+        """That of some of the stand-ins alone, under the same covariance."""
+        if len(rows) > SETTLED_TREND * self.prior.basis.size:
+            return self.trend
+        data, kernel = self.data.take(rows), self.covariance.kernel(self.data.space)
+        prior, state = replace(self.prior, design=self.prior.design[rows]), self.point.state
+        count = TREND_NEIGHBORS if kernel.total > kernel.nugget else 1
+        options = {"resolution": 0, "n_neighbors": count, "seed": 0, "threads": threads}
+        own = LikelihoodData(data, Repeats(data), prior.columns(data.y), **options)  # type: ignore[arg-type]
+        own.follow(kernel.metric)
+        sums = Propagation(own, prior).rows(state.stand_ins.take(rows)).sums(kernel, [])
+        return prior.trend(Profile.of(sums, reml=False))
+
+    def field_at_rows(self) -> Reals:
+        """What the trend leaves of each row's latent value, given all rows."""
+        (value, noise), (mean, variance) = self.point.state.stand_ins, self.point.state.cavities
+        return (
+            mean
+            + (value - mean) * variance / (variance + noise)
+            - self.trend.predict(self.prior.design)
+        )
 
 
 def no_field(likelihood: Likelihood) -> Covariance:
@@ -94,19 +118,6 @@ class Fitter:
             point, converged = self._maximize(search, template, found, point.state, exact=True)
         data = self._stand_ins(search.data.sites[search.data.repeats.group], point.state)
         return LatentFit(data, self._prior, point, converged, signal)
-
-    def refit(self, whole: LatentFit, rows: Indices) -> LatentFit:
-        """The trend and stand-ins of some rows of a fit, under its covariance."""
-        state = whole.point.state.take(rows)
-        fitter = replace(self, data=whole.data.take(rows), likelihood=state.likelihood)
-        return fitter.under(whole.covariance, state)
-
-    def under(self, covariance: Covariance, state: State) -> LatentFit:
-        search = self._search(self.data.sites, state, PILOT)
-        search.data.follow(covariance.kernel(self.data.space).metric)
-        point, converged = self._maximize(search, covariance, covariance, state, exact=False)
-        data = self._stand_ins(self.data.sites, point.state)
-        return LatentFit(data, self._prior, point, converged, True)
 
     @functools.cached_property
     def _prior(self) -> TrendPrior:

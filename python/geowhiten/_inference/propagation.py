@@ -48,10 +48,6 @@ class State:
         log_evidence, stand_ins = likelihood.match(cavities)
         return cls(likelihood, stand_ins, cavities, log_evidence)
 
-    def take(self, rows: np.ndarray) -> State:
-        normals = self.stand_ins.take(rows), self.cavities.take(rows)
-        return State(self.likelihood.take(rows), *normals, self.log_evidence[rows])
-
     def correction(self) -> float:
         """What turns the log-likelihood of the stand-ins into that of the outcomes."""
         variance = self.stand_ins.variance + self.cavities.variance

@@ -31,6 +31,7 @@ class CrossFit:
     threads: int
     announce: Callable[[str], None]
     settings: dict[str, Any] | None = None  # for the default learner
+    output: Callable[[list[Any], Any, int], Reals] = mean_prediction  # learners, table, threads
 
     def fit(
         self,
@@ -73,4 +74,4 @@ class CrossFit:
         else:
             table, target, weights = task.lesson
             fitted = fit_learner(self.learner, table, target, self.seed, weights)
-        return fitted, task.finish(mean_prediction([fitted], task.check.table, threads))
+        return fitted, task.finish(self.output([fitted], task.check.table, threads))

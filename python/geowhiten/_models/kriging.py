@@ -15,6 +15,7 @@ from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic, decide_geographic
 from .._inference.fit import FEWEST_POOLED
 from .._inference.observations import Observations
+from .._inference.result import CovarianceFit
 from .._inference.screening import IGNORED
 from .._inputs import limits
 from .._inputs.checks import (
@@ -34,10 +35,12 @@ from .._prediction.field import FIT_NEIGHBORS, Field
 from .._prediction.innovations import predict_in_order
 from .._prediction.kriger import Kriger
 from .._prediction.variance import LocalErrors
+from .._responses.response import Response
 from .._responses.transforms import Transform, TransformName
 from .._vecchia.operator import distinct_sites
 from .cleaning import Cleaned
 from .clues import variance_clues
+from .latent.fitting import ResponseTraining, working_response
 from .layout import Inputs, Layout
 from .members import Components
 from .novelty import doubt
@@ -67,6 +70,10 @@ class Kriging(NumericModel):
         Maximise the restricted likelihood.
     response_transform : {"log", "log1p", "sqrt", "yeo-johnson"}, optional
         Krige the response on this scale. Predictions are still means on its own scale.
+    distribution : {"normal", "binomial", "count", "hurdle"}
+        "binomial" is y successes in `exposure` trials. "count" is overdispersed counts at a rate
+        per unit of `exposure`. "hurdle" is exact zeros and skewed positive amounts. The covariance
+        then describes the log odds or the logarithm of the mean; `predict` gives the mean of y.
     random_state : int
         Picks the subsample on which the search starts.
     geographic, n_jobs
@@ -80,7 +87,8 @@ class Kriging(NumericModel):
         The trend's coefficient for each number or date that is not a coordinate, and for each
         class but the commonest. `fit_.feature_names` names them.
     fit_ : CovarianceFit
-        Standard errors and notes; print it.
+        Standard errors and notes; print it. Under a `distribution` it also has `link` and
+        `dispersion`, and a hurdle's `parts` hold the fits of "presence" and "amount".
 
     Examples
     --------
@@ -92,6 +100,9 @@ class Kriging(NumericModel):
     ([2.0], [0.69])
     """
 
+    fit_: CovarianceFit
+    _field: Kriger
+
     def __init__(
         self,
         *,
@@ -101,6 +112,7 @@ class Kriging(NumericModel):
         mean: float | None = None,
         reml: bool = False,
         response_transform: TransformName = None,
+        distribution: str = "normal",
         random_state: RandomState = 0,
         geographic: Geographic = "auto",
         n_jobs: int | None = None,
@@ -111,19 +123,41 @@ class Kriging(NumericModel):
         self.mean = mean
         self.reml = reml
         self.response_transform = response_transform
+        self.distribution = distribution
         self.random_state = random_state
         self.geographic = geographic
         self.n_jobs = n_jobs
 
-    def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
-        """Fit to X (n, columns) and y (n,), with each row's known error variance if given."""
+    def fit(
+        self,
+        X: Table,
+        y: Table,
+        noise_variance: Table = None,
+        *,
+        exposure: Table = None,
+        censored: Table = None,
+    ) -> Self:
+        """Fit to X (n, columns) and y (n,).
+
+        Parameters
+        ----------
+        noise_variance : float or array of shape (n,), optional
+            Each row's known error variance.
+        exposure : float or array of shape (n,), optional
+            Under a `distribution`, each row's trials or effort; by default 1.
+        censored : array of shape (n,), optional
+            True or -1 where the truth is at most y, as below a detection limit; 1 where it is at
+            least y; False or 0 where y was measured.
+        """
         table, template = self._begin_fit(X), as_template(self.covariance)[0]
         response = check_response(y, len(table))
+        given = response, noise_variance, exposure, censored
+        other = Response.of(self.distribution, self.response_transform, *given)
         fitter, transform = (
             self._fitter(len(table)),
             Transform.of(self.response_transform, response),
         )
-        z, noise = transform.forward(response), as_noise(noise_variance, len(table))
+        z = working_response(other.parts(), len(table)) if other else transform.forward(response)
         settings = self.coords, self.geographic, template
         layout, inputs = read_training(
             table, z, *settings, beside_learner=False, threads=fitter.threads
@@ -135,7 +169,11 @@ class Kriging(NumericModel):
                 f"A known mean leaves no room for a trend in {layout.trend_names()}; "
                 "drop those columns, or leave mean=None."
             )
-        noise = transform.noise(response, noise)
+        if other:
+            notes = self._fit_latent(layout, inputs, other, template)
+            self._end_fit(layout, inputs, response, notes)
+            return self
+        noise = transform.noise(response, as_noise(noise_variance, len(table)))
         data = Observations(layout.space, inputs.sites, z, inputs.trend, noise, mean)
         if template is None:
             cleaned = Cleaned.of(inputs, data, fitter.threads)
@@ -147,13 +185,23 @@ class Kriging(NumericModel):
         fitted = fitted.on(cleaned.screened.ignoring_suspects(fitted.field.data), fitter.threads)
 
         self.fit_, self._field, self._places = fitted.result, fitted.field, cleaned.places
-        self._calibration = Calibration.textbook(transform)
+        self._calibration, self._latent = Calibration.textbook(transform), None
         if template is None:
             self._calibration = _calibrate(
                 layout, cleaned.inputs, fitted, transform, fitter.threads
             )
         self._end_fit(layout, inputs, response, cleaned.notes + fitted.notes)
         return self
+
+    def _fit_latent(
+        self, layout: Layout, inputs: Inputs, response: Response, template: Covariance | None
+    ) -> list[str]:
+        fitter = self._fitter(len(distinct_sites(inputs.sites)[0]))
+        training = ResponseTraining(layout, inputs, response, template, fitter)
+        model, result = training.krige(None if self.mean is None else float(self.mean))
+        self.fit_, self._field = result, model.parts[0].first.fields[0].field
+        self._set_latent(model)
+        return result.all_notes()
 
     @property
     def covariance_(self) -> Covariance:
@@ -175,9 +223,13 @@ class Kriging(NumericModel):
     def loo(self) -> tuple[Reals, Reals]:
         """The mean and standard deviation of each training row given the others, in closed form.
 
-        Under the automatic covariance, the other rows at its own site are left out with it.
+        Under the automatic covariance, the other rows at its own site are left out with it. Under a
+        `distribution` or censoring they are not, and the trend stays that of all rows.
         """
         check_is_fitted(self)
+        if self._latent:
+            left_out = self._latent.loo()
+            return left_out.mean(), left_out.std()
         data = self._field.data
         mean, variance = self._field.leave_one_out(self._threads)
         noise = data.noise if data.noise.size else np.zeros(len(mean))
@@ -201,6 +253,16 @@ class Kriging(NumericModel):
         data, other = replace(self._field.data, repeat_variance=None), as_covariance(covariance)
         decide_geographic(data.space.geographic, other.geographic, None)
         other.kernel(data.space)  # refuses unknowns
+        if self._latent:
+            twin, sites = copy.copy(self), data.space.embed(self.training_coords_)
+            inputs = Inputs(
+                np.empty((len(sites), 0)),
+                self._layout.slopes_of(data.features),
+                sites,
+                data.features,
+            )
+            Kriging._fit_latent(twin, self._layout, inputs, self._latent.response, other)
+            return twin
         fitted = self._fitter(len(data.y)).fit(data, other, self.fit_.feature_names)
         twin, calibration = copy.copy(self), Calibration.textbook(self._calibration.transform)
         twin.__dict__.update(fit_=fitted.result, _field=fitted.field, _calibration=calibration)
@@ -227,9 +289,12 @@ class Kriging(NumericModel):
     def _residuals(self) -> Reals:
         return self._field.residuals()
 
-    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
+    def _tempered(self, inputs: Inputs) -> Inputs:
         _require_trend(self._layout, inputs)
-        return self._field, inputs.trend
+        return inputs
+
+    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
+        return self._field, self._tempered(inputs).trend
 
     def _components(self, inputs: Inputs) -> Components:
         field, features = self._kriging(inputs)

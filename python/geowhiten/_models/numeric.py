@@ -16,11 +16,13 @@ from .._inputs.checks import Indices, Reals, Table, as_count
 from .._inputs.seeds import RandomState, as_generator
 from .._prediction.areas import BlockKriging
 from .._prediction.calibration import Calibration, Continuous
-from .._prediction.kriger import Kriger
+from .._prediction.kriger import Kriger, normal_scores
 from .._prediction.maps import Legend
 from .._prediction.predictive import Predictive
+from .._responses.response import refuse_exposure
 from .base import SpatialModel
 from .clues import variance_clues
+from .latent.response import ResponseModel
 from .layout import Inputs
 from .members import Components
 from .places import Places
@@ -31,31 +33,54 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
 
     _calibration: Calibration
     _places: Indices | None  # of each training row among those that were fitted
+    _latent: ResponseModel | None  # stands in for all that is Gaussian, if it is not None
 
-    def predict_distribution(self, X: Table, *, latent: bool = False) -> Predictive:
+    def predict_distribution(
+        self, X: Table, *, latent: bool = False, exposure: Table = None
+    ) -> Predictive:
         """The distribution of a new observation in each row, computed once for many questions.
 
-        It has the methods `mean`, `std`, `quantiles`, `interval` and `exceedance`. With `latent`
-        it is that of the field, without the noise of an observation.
-        """
-        return self._distribution(self._read(X), spread=True, latent=latent)
+        It has the methods `mean`, `std`, `quantiles`, `interval` and `exceedance`.
 
-    def predict(self, X: Table, *, return_std: bool = False, latent: bool = False) -> Any:
-        """The mean (t,), and with `return_std` the standard deviation of a new observation too."""
-        found = self._distribution(self._read(X), spread=return_std, latent=latent)
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+        latent : bool
+            Describe the field, without the noise of an observation. Under a `distribution` that is
+            the expected value, such as the prevalence or the rate, on the response's own scale.
+        exposure : float or array of shape (t,), optional
+            Under a `distribution`, each row's trials or effort. The default of 1 gives a
+            probability or a rate.
+        """
+        return self._predictive(self._read(X), True, latent, exposure)
+
+    def predict(
+        self, X: Table, *, return_std: bool = False, latent: bool = False, exposure: Table = None
+    ) -> Any:
+        """The mean (t,), and with `return_std` the standard deviation of a new observation too.
+
+        Here and in the other methods, `latent` and `exposure` are as for `predict_distribution`.
+        """
+        found = self._predictive(self._read(X), return_std, latent, exposure)
         return (found.mean(), found.std()) if return_std else found.mean()
 
-    def predict_interval(self, X: Table, *, level: float = 0.95, latent: bool = False) -> Reals:
+    def predict_interval(
+        self, X: Table, *, level: float = 0.95, latent: bool = False, exposure: Table = None
+    ) -> Reals:
         """(t, 2) The central interval that holds a new observation with this probability."""
-        return self.predict_distribution(X, latent=latent).interval(level)
+        return self.predict_distribution(X, latent=latent, exposure=exposure).interval(level)
 
-    def predict_quantiles(self, X: Table, quantiles: Table, *, latent: bool = False) -> Reals:
+    def predict_quantiles(
+        self, X: Table, quantiles: Table, *, latent: bool = False, exposure: Table = None
+    ) -> Reals:
         """(t, q) The values below which a new observation falls with each probability."""
-        return self.predict_distribution(X, latent=latent).quantiles(quantiles)
+        return self.predict_distribution(X, latent=latent, exposure=exposure).quantiles(quantiles)
 
-    def predict_exceedance(self, X: Table, threshold: Table, *, latent: bool = False) -> Reals:
+    def predict_exceedance(
+        self, X: Table, threshold: Table, *, latent: bool = False, exposure: Table = None
+    ) -> Reals:
         """(t,) The chance that a new observation lies above `threshold`."""
-        return self.predict_distribution(X, latent=latent).exceedance(threshold)
+        return self.predict_distribution(X, latent=latent, exposure=exposure).exceedance(threshold)
 
     def predict_areas(
         self,
@@ -81,7 +106,8 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
             As for `predict_grid`. What lacks a feature is left out of an area, with a warning.
         statistic : {"mean", "total"}
             A total is the mean times the area: in the coordinates' units, or in square kilometres
-            on the sphere for longitude and latitude.
+            on the sphere for longitude and latitude. Under a `distribution` the mean is that at an
+            exposure of 1, so a total counts individuals if the exposure was an area in those units.
         level : float
             The probability between "lower" and "upper".
         """
@@ -95,9 +121,10 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         )
 
         def draw(inputs: Inputs, count: int) -> Reals:
-            return self._sample(inputs, count, generator, latent=True)
+            return self._draws(inputs, count, generator, latent=True)
 
-        model = AreaModel(places, self._distribution, draw, self._block_kriging())
+        block = None if self._latent else self._block_kriging()
+        model = AreaModel(places, self._predictive, draw, block)
         return model.predict(polygons, resolution, statistic, level)
 
     def _block_kriging(self) -> BlockKriging | None:
@@ -108,8 +135,12 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         """The `trend`, `learner` and `spatial` parts of the prediction, each of shape (t,).
 
         They add up to it on the model's scale, before any transform is undone or bound applied.
+        Under a `distribution` that is the log odds or the log rate; for a hurdle, the log amount.
         """
-        return self._components(self._read(X))
+        inputs = self._read(X)
+        if self._latent:
+            return self._latent.components(self._tempered(inputs), self._threads)
+        return self._components(inputs)
 
     def sample(
         self,
@@ -118,19 +149,55 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         *,
         latent: bool = False,
         random_state: RandomState = None,
+        exposure: Table = None,
     ) -> Reals:
         """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
         inputs, count = self._read(X), as_count(n_samples, "n_samples")
         rows = len(inputs.sites) + len(self.training_coords_)
         as_count(count * rows, f"n_samples times the {rows:,} rows and targets", limit=limits.DRAWS)
-        return self._sample(inputs, count, as_generator(random_state), latent)
+        return self._draws(inputs, count, as_generator(random_state), latent, exposure)
 
     def residuals(self) -> Reals:
-        """(n,) What the trend leaves of the training response, which `covariance_` describes."""
-        return self._by_row(self._residuals())
+        """(n,) What the trend leaves of the training response, which `covariance_` describes.
+
+        Under a `distribution` or censoring, it is the field as estimated in each row.
+        """
+        return self._latent.residuals.copy() if self._latent else self._by_row(self._residuals())
 
     @property
     def covariance_(self) -> Covariance:
+        raise NotImplementedError
+
+    def _set_latent(self, model: ResponseModel) -> None:
+        self._latent, self._places = model, None
+        self._calibration = Calibration.textbook(model.response.transform)
+
+    def _predictive(
+        self, inputs: Inputs, spread: bool, latent: bool, exposure: Table = None
+    ) -> Predictive:
+        if self._latent:
+            return self._latent.distribution(
+                self._tempered(inputs), self._threads, latent, exposure
+            )
+        refuse_exposure(exposure)
+        return self._distribution(inputs, spread, latent)
+
+    def _draws(
+        self,
+        inputs: Inputs,
+        count: int,
+        generator: np.random.Generator,
+        latent: bool,
+        exposure: Table = None,
+    ) -> Reals:
+        if self._latent:
+            settings = self._threads, latent, exposure
+            return self._latent.sample(self._tempered(inputs), count, generator, *settings)
+        refuse_exposure(exposure)
+        return self._sample(inputs, count, generator, latent)
+
+    def _tempered(self, inputs: Inputs) -> Inputs:
+        """New rows as the model's trend may take them."""
         raise NotImplementedError
 
     def _residuals(self) -> Reals:
@@ -147,11 +214,10 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         self, inputs: Inputs, count: int, generator: np.random.Generator, latent: bool
     ) -> Reals:
         """Kriging's errors give the dependence, and the predictive distribution the values."""
-        (field, features), threads = self._kriging(inputs), self._threads
-        errors = field.errors(inputs.sites, features, count, generator, threads, latent)
-        errors /= np.sqrt(
-            field.predict(inputs.sites, features, True, threads, latent)[1].clip(1e-300)
-        )[:, None]
+        field, features = self._kriging(inputs)
+        errors = normal_scores(
+            field, inputs.sites, features, count, generator, self._threads, latent
+        )
         found = self._distribution(inputs, spread=True, latent=latent)
         assert isinstance(found, Continuous)
         return found.from_scores(errors)
@@ -184,4 +250,4 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         return Legend()
 
     def _for_map(self, inputs: Inputs) -> Predictive:
-        return self._distribution(inputs, spread=True, latent=False)
+        return self._predictive(inputs, spread=True, latent=False)

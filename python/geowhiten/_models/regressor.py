@@ -12,16 +12,19 @@ from .._covariance.base import Covariance, as_template
 from .._geometry.coordinates import Coords
 from .._geometry.space import Geographic
 from .._inference.observations import Observations
-from .._inputs.checks import NOTHING, Reals, Table, as_neighbor_count, as_noise
+from .._inputs.checks import NOTHING, Reals, Table, as_noise
 from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_seed
 from .._prediction.automatic import FieldFitter
 from .._prediction.calibration import Continuous
 from .._prediction.field import chunks
 from .._prediction.kriger import Kriger
+from .._responses.response import Response
 from .._responses.transforms import Transform, TransformName
 from .cleaning import Cleaned
 from .folds import FOLDS
+from .latent.fitting import ResponseTraining, working_response
+from .latent.selection import STEPS as LATENT_STEPS
 from .layout import Inputs
 from .members import Components, Kriged, Whitened
 from .methods import ROUNDS, Training
@@ -30,12 +33,11 @@ from .numeric import NumericModel
 from .progress import announcer
 from .reading import read_training
 from .selection import fit_weighed, fit_whitened
-from .traits import traits_of
+from .traits import Traits, traits_of
 
 # The most steps that each method announces: fits of the covariance and of the learner.
 _BACKFIT = 1 + ROUNDS * (FOLDS + 1)
 STEPS = {"auto": _BACKFIT + 5 * FOLDS, "backfit": _BACKFIT, "whiten": 2 + FOLDS}
-MOST_PREDICTION_NEIGHBORS = 128
 
 
 class SpatialRegressor(NumericModel):
@@ -56,6 +58,10 @@ class SpatialRegressor(NumericModel):
         held-out errors, in 15 fits.
     response_transform : {"log", "log1p", "sqrt", "yeo-johnson"}, optional
         Model the response on this scale. Predictions are still means on its own scale.
+    distribution : {"normal", "binomial", "count", "hurdle"}
+        "binomial" is y successes in `exposure` trials. "count" is overdispersed counts at a rate
+        per unit of `exposure`. "hurdle" is exact zeros and skewed positive amounts. The covariance
+        then describes the log odds or the logarithm of the mean; `predict` gives the mean of y.
     n_neighbors : int
     random_state : int
         Picks the folds, and seeds a learner that has no seed.
@@ -97,6 +103,7 @@ class SpatialRegressor(NumericModel):
         covariance: Covariance | None = None,
         method: Literal["auto", "backfit", "whiten"] = "auto",
         response_transform: TransformName = None,
+        distribution: str = "normal",
         calibrate: bool = True,
         n_neighbors: int = 30,
         random_state: RandomState = 0,
@@ -110,20 +117,43 @@ class SpatialRegressor(NumericModel):
         self.method = method
         self.calibrate = calibrate
         self.response_transform = response_transform
+        self.distribution = distribution
         self.n_neighbors = n_neighbors
         self.random_state = random_state
         self.verbose = verbose
         self.geographic = geographic
         self.n_jobs = n_jobs
 
-    def fit(self, X: Table, y: Table, noise_variance: Table = None) -> Self:
-        """Fit to X (n, columns) and y (n,). `noise_variance` is each row's known error variance."""
+    def fit(
+        self,
+        X: Table,
+        y: Table,
+        noise_variance: Table = None,
+        *,
+        exposure: Table = None,
+        censored: Table = None,
+    ) -> Self:
+        """Fit to X (n, columns) and y (n,).
+
+        Parameters
+        ----------
+        noise_variance : float or array of shape (n,), optional
+            Each row's known error variance.
+        exposure : float or array of shape (n,), optional
+            Under a `distribution`, each row's trials or effort; by default 1.
+        censored : array of shape (n,), optional
+            True or -1 where the truth is at most y, as below a detection limit; 1 where it is at
+            least y; False or 0 where y was measured.
+        """
         table = self._begin_fit(X)
         if self.method not in STEPS:
             raise ValueError(f"method must be one of {list(STEPS)}, not {self.method!r}.")
         traits, template = traits_of(self.estimator), as_template(self.covariance)[0]
         response, threads = check_response(y, len(table)), self._threads
-        transform = Transform.of(self.response_transform, response)
+        given = response, noise_variance, exposure, censored
+        if other := Response.of(self.distribution, self.response_transform, *given):
+            return self._fit_latent(table, other, template, traits)
+        transform, self._latent = Transform.of(self.response_transform, response), None
         z = transform.forward(response)
         noise = transform.noise(response, as_noise(noise_variance, len(z)))
         paper = self.method == "whiten"  # its transform takes the rows as they are
@@ -138,9 +168,6 @@ class SpatialRegressor(NumericModel):
             cleaned = Cleaned.of(inputs, data, threads, shuffle=True)
         transform = transform if paper else transform.with_plain_bounds(cleaned.screened.data.y)
 
-        # Prediction gains from more neighbours than fitting needs, and from all sides.
-        count = as_neighbor_count(self.n_neighbors)
-        neighbors = count, max(count, min(2 * count, MOST_PREDICTION_NEIGHBORS))
         training = Training(
             layout,
             cleaned.inputs,
@@ -149,7 +176,7 @@ class SpatialRegressor(NumericModel):
             self.estimator,
             traits,
             template,
-            FieldFitter(*neighbors, True, threads, as_seed(self.random_state), paper=paper),
+            FieldFitter.for_learners(self.n_neighbors, threads, as_seed(self.random_state), paper),
             announcer(self.verbose, STEPS[self.method]),
         )
         if paper:
@@ -166,12 +193,37 @@ class SpatialRegressor(NumericModel):
         self._end_fit(layout, inputs, response, cleaned.notes + outcome.notes)
         return self
 
+    def _fit_latent(
+        self, table: Table, response: Response, template: Covariance | None, traits: Traits
+    ) -> Self:
+        if self.method == "whiten":
+            raise ValueError(
+                "method='whiten' needs a normal response without censoring; use method='auto'."
+            )
+        parts, threads = response.parts(), self._threads
+        settings = working_response(parts, len(table)), self.coords, self.geographic, template
+        layout, inputs = read_training(table, *settings, beside_learner=True, threads=threads)
+        fitter = FieldFitter.for_learners(self.n_neighbors, threads, as_seed(self.random_state))
+        # An objective for amounts, such as the gamma's, cannot learn a hurdle's zeros.
+        learners = [None if traits.positive else self.estimator] * (len(parts) - 1)
+        announce = announcer(self.verbose, LATENT_STEPS * len(parts))
+        training = ResponseTraining(layout, inputs, response, template, fitter)
+        model, result, self.method_weights_, self.morans_i_ = training.weigh(
+            [*learners, self.estimator], self.method, announce
+        )
+        self._blend, self._described, self._covariance = None, None, result.covariance  # type: ignore[assignment]
+        self._set_latent(model)
+        self._end_fit(layout, inputs, response.y, result.all_notes())
+        return self
+
     @property
     def covariance_(self) -> Covariance:
         return self._covariance
 
     @property
     def estimators_(self) -> list[Any]:
+        if self._latent:
+            return [learner for part in self._latent.parts for learner in part.learners]
         return self._blend.learners
 
     def __sklearn_tags__(self) -> Any:
@@ -186,7 +238,8 @@ class SpatialRegressor(NumericModel):
         return member.residuals()
 
     def _tempered(self, inputs: Inputs) -> Inputs:
-        return inputs if isinstance(self._blend.first, Whitened) else tempered(self._layout, inputs)
+        paper = not self._latent and isinstance(self._blend.first, Whitened)
+        return inputs if paper else tempered(self._layout, inputs)
 
     def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
         first = self._blend.first

@@ -15,6 +15,7 @@ from .._inference.observations import Observations
 from .._inference.repeats import Repeats
 from .._inference.result import CovarianceFit
 from .._inference.trend import Basis
+from .._inputs.checks import as_neighbor_count
 from .._vecchia.operator import Ordering
 from .averaged import AveragedField
 from .kriger import Kriger
@@ -24,6 +25,7 @@ from .pooled import field_of
 # In sites. Averaging over a grid beats one fitted covariance below the first count, and ties with
 # it at the second; between them the two are mixed.
 AVERAGED_UP_TO, FITTED_FROM = 40, 100
+MOST_PREDICTION_NEIGHBORS = 128
 
 
 class FittedField(NamedTuple):
@@ -50,6 +52,15 @@ class FieldFitter:
     seed: int = 0
     reml: bool = False
     paper: bool = False  # always one covariance, as whitening needs
+
+    @classmethod
+    def for_learners(
+        cls, n_neighbors: int, threads: int, seed: int, paper: bool = False
+    ) -> FieldFitter:
+        """Prediction gains from more neighbours than fitting needs, and from all sides."""
+        count = as_neighbor_count(n_neighbors)
+        more = max(count, min(2 * count, MOST_PREDICTION_NEIGHBORS))
+        return cls(count, more, True, threads, seed, paper=paper)
 
     def fit(
         self,

@@ -41,3 +41,20 @@ class Kriger(Protocol):
         threads: int,
         latent: bool,
     ) -> Reals: ...
+
+
+def normal_scores(
+    field: Kriger,
+    targets: Reals,
+    features: Reals,
+    count: int,
+    generator: np.random.Generator,
+    threads: int,
+    latent: bool,
+) -> Reals:
+    """(t, count) Standard normal draws that are correlated as the field's errors are."""
+    errors = field.errors(targets, features, count, generator, threads, latent)
+    errors /= np.sqrt(field.predict(targets, features, True, threads, latent)[1].clip(1e-300))[
+        :, None
+    ]
+    return errors

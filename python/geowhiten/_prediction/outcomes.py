@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.checks import Indices, Reals, Table
+from .._inputs.checks import Indices, Reals
 from .._responses.distribution import Distribution, Latent
-from .._responses.response import as_exposure
 from .field import chunks
 from .predictive import Predictive
 
@@ -38,9 +37,6 @@ class Outcomes(Predictive):
 
     def __len__(self) -> int:
         return len(self.exposure)
-
-    def given_exposure(self, exposure: Table) -> Outcomes:
-        return replace(self, exposure=as_exposure(self.distribution, exposure, len(self)))
 
     def mean(self) -> Reals:
         return self._moments()[0]

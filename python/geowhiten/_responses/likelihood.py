@@ -60,6 +60,11 @@ class Likelihood(ABC):
         """Whether a nugget can be told from the rows' own scatter where no site repeats."""
         return False
 
+    @property
+    def rarer_outcomes(self) -> float:
+        """How many of the rarer kind there are, where outcomes are of two kinds."""
+        return math.inf
+
     @abstractmethod
     def level(self) -> float:
         """The one latent value that suits all rows, roughly."""

@@ -23,7 +23,7 @@ FORMAT = 2
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a `Whitener`, or a fitted `Kriging` or `SpatialRegressor`, to one file.
+    """Write a `Whitener` or a fitted estimator, such as a `Kriging`, to one file.
 
     The file holds the training data, which prediction needs. It replaces an existing file only
     once it is complete. A learner of your own needs the "save" extra.

@@ -36,7 +36,11 @@ _FITTED = (
     "table=_layout training_coords=training_coords_ training_response=training_response_ "
     "crs=crs_ missing_marks=missing_ notes=notes_"
 )
-_NUMERIC = "calibration=_calibration fitted_rows=_places"
+_NUMERIC = "calibration=_calibration fitted_rows=_places latent=_latent"
+_FIT = (
+    "covariance intercept coef standard_errors log_likelihood aic bic converged at_bounds "
+    "nugget_floor spatial_signal n_rows feature_names repeat_variance"
+)
 _FIELD = "observations=data covariance trend n_neighbors continuous=balanced"
 
 MODELS = {
@@ -47,14 +51,19 @@ MODELS = {
     ),
     "Kriging": _record(
         "_models.kriging.Kriging",
-        f"{_SETTINGS} mean reml response_transform",
+        f"{_SETTINGS} mean reml response_transform distribution",
         f"{_FITTED} {_NUMERIC} fit=fit_ field=_field",
     ),
     "SpatialRegressor": _record(
         "_models.regressor.SpatialRegressor",
-        f"{_SETTINGS} estimator method response_transform calibrate verbose",
+        f"{_SETTINGS} estimator method response_transform distribution calibrate verbose",
         f"{_FITTED} {_NUMERIC} blend=_blend method_weights=method_weights_ morans_i=morans_i_ "
         "described_method=_described fitted_covariance=_covariance",
+    ),
+    "SpatialClassifier": _record(
+        "_models.classifier.SpatialClassifier",
+        f"{_SETTINGS} estimator verbose",
+        f"{_FITTED} classes=classes_ mixture=_mixture method_weights=method_weights_",
     ),
 }
 
@@ -84,11 +93,7 @@ RECORDS = MODELS | {
     ),
     "basis": _record("_inference.trend.Basis", "centre rotation intercept"),
     "trend": _record("_inference.trend.Trend", "basis level coef coef_covariance=spread"),
-    "fit": _record(
-        "_inference.result.CovarianceFit",
-        "covariance intercept coef standard_errors log_likelihood aic bic converged at_bounds "
-        "nugget_floor spatial_signal n_rows feature_names repeat_variance",
-    ),
+    "fit": _record("_inference.result.CovarianceFit", _FIT),
     "field": _record("_prediction.field.Field", _FIELD),
     "pooled field": _record("_prediction.pooled.PooledField", _FIELD),
     "averaged field": _record("_prediction.averaged.AveragedField", "fields weights"),
@@ -126,6 +131,26 @@ RECORDS = MODELS | {
         "baseline categorical roots outputs features left right thresholds missing_left "
         "level_counts levels leaf_values",
     ),
+    # Classes, counts, zeros and non-detects
+    "response": _record(
+        "_responses.response.Response",
+        "distribution values=y exposure censored=sides noise_variance=noise transform",
+    ),
+    "response fit": _record(
+        "_inference.latent_result.ResponseFit", f"{_FIT} part link dispersion earlier_parts=earlier"
+    ),
+    "response model": _record(
+        "_models.latent.response.ResponseModel", "response parts left_out residuals"
+    ),
+    "latent values": _record("_responses.distribution.Latent", "mean variance dispersion"),
+    "latent field": _record("_prediction.latent.LatentField", "field link dispersion"),
+    "latent method": _record("_models.latent.members.LatentMember", "fields learned spatial"),
+    "mixture": _record(
+        "_models.latent.members.Mixture", "table=layout methods=members learned weights remoteness"
+    ),
+    "learned": _record("_models.latent.members.Learned", "learners sees_coords scores"),
+    "scores": _record("_models.latent.scores.Scores", "link least"),
+    "class scores": _record("_models.latent.scores.ClassScores", "link least learned count"),
 }
 RECORDS |= {
     name: _record(f"_covariance.families.{name}", " ".join(family().get_params()))

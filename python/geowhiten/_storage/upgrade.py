@@ -45,6 +45,8 @@ def upgrade(model: Node, decoder: Decoder, read_learners: Callable[[], bytes]) -
         "crs": state.get("crs_"),
         "missing_marks": [],
         "fitted_rows": None,
+        "distribution": "normal",
+        "latent": None,
     }
     if model["type"] == "Kriging":
         return record | _kriging(state, list(names), decoder)

@@ -7,7 +7,7 @@ from .._inputs.extras import needs
 
 with needs("dask"):
     from .fitting import fit_covariance
-    from .prediction import predict
+    from .prediction import predict, predict_proba
     from .whitener import Whitener, whiten
 
-__all__ = ["Whitener", "fit_covariance", "predict", "whiten"]
+__all__ = ["Whitener", "fit_covariance", "predict", "predict_proba", "whiten"]

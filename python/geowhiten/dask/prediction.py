@@ -9,30 +9,48 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.checks import Reals, Table
+from .._inputs.checks import Table
 from .cluster import Task, client, naming_partition, shared
 
 
-def predict(model: Any, X: Any, *, return_std: bool = False) -> Any:
-    """The lazy predictions of a fitted `Kriging` or `SpatialRegressor`.
+def predict(model: Any, X: Any, *, return_std: bool = False, exposure: Any = None) -> Any:
+    """The lazy predictions of a fitted `Kriging`, `SpatialRegressor` or `SpatialClassifier`.
 
     A Dask array gives a Dask array, and a Dask DataFrame a Series with its index. With
     `return_std` there is a pair of them; compute both in one call, so that they share their work.
+    `exposure` is one number, or the name of a further column of a DataFrame.
     """
-    if not isinstance(X, dd.DataFrame | da.Array) or X.ndim != 2:
-        raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {type(X).__name__}.")
-    remote, names = share_model(model), ["prediction", "std"][: 1 + return_std]
-    if isinstance(X, dd.DataFrame):
-        table = X.map_partitions(_predict_frame, remote, names, meta=dict.fromkeys(names, float))
-        results = [table[name] for name in names]
-    else:
-        rows = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-        chunks = rows.chunks[0], (len(names),)
-        array = rows.map_blocks(_predict, remote, return_std, chunks=chunks, meta=np.empty((0, 0)))
-        results = [array[:, column] for column in range(len(names))]
+    _require_lazy(X)
+    check_is_fitted(model)
+    options: dict[str, Any] = {"return_std": True} if return_std else {}
+    if exposure is not None:
+        named = isinstance(exposure, str) and exposure in getattr(X, "columns", ())
+        if not named and not isinstance(exposure, int | float | np.number):
+            raise ValueError(f"exposure must be one number or a column of X, not {exposure!r}.")
+        options["exposure"] = exposure
+    if is_classifier(model) and options:
+        raise ValueError(f"A classifier takes no {next(iter(options))}; see predict_proba.")
+    names = ["prediction", "std"][: 1 + return_std]
+    dtype = model.classes_.dtype if is_classifier(model) else np.dtype(float)
+    found = _map(model, X, "predict", options, names, dtype)
+    frame = isinstance(X, dd.DataFrame)
+    results = [found[name] if frame else found[:, column] for column, name in enumerate(names)]
     return tuple(results) if return_std else results[0]
+
+
+def predict_proba(model: Any, X: Any) -> Any:
+    """The lazy probabilities of a fitted `SpatialClassifier`, with a column for each class.
+
+    A Dask array gives a Dask array, and a Dask DataFrame a DataFrame whose columns are the labels.
+    """
+    _require_lazy(X)
+    check_is_fitted(model)
+    if not is_classifier(model):
+        raise TypeError(f"predict_proba takes a classifier, not a {type(model).__name__}.")
+    return _map(model, X, "predict_proba", {}, model.classes_.tolist(), np.dtype(float))
 
 
 def share_model(model: Any) -> Task:
@@ -41,11 +59,40 @@ def share_model(model: Any) -> Task:
     return shared(copy.deepcopy(model))  # tasks run later, perhaps after another fit
 
 
-def _predict(X: Table, model: Any, return_std: bool, block_id: Any = (None,)) -> Reals:
+def _require_lazy(X: Any) -> None:
+    if not isinstance(X, dd.DataFrame | da.Array) or X.ndim != 2:
+        raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {type(X).__name__}.")
+
+
+def _map(
+    model: Any, X: Any, method: str, options: dict[str, Any], names: list[Any], dtype: np.dtype[Any]
+) -> Any:
+    """A lazy table of X's kind, with these columns."""
+    call, empty = (share_model(model), method, options), np.empty((0, len(names)), dtype)
+    if isinstance(X, dd.DataFrame):
+        meta = pd.DataFrame(empty, X._meta.index, names)
+        return X.map_partitions(_predict_frame, *call, names, meta=meta)
+    rows = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+    return rows.map_blocks(_predict, *call, chunks=(rows.chunks[0], (len(names),)), meta=empty)
+
+
+def _predict(
+    X: Table, model: Any, method: str, options: dict[str, Any], block_id: Any = (None,)
+) -> np.ndarray[Any, Any]:
     with naming_partition(block_id[0]):
-        return np.atleast_2d(model.predict(X, return_std=return_std)).T
+        if isinstance(column := options.get("exposure"), str):
+            X, options = X.drop(columns=column), options | {"exposure": X[column]}
+        found = getattr(model, method)(X, **options)
+        return np.column_stack(found if isinstance(found, tuple) else [found])
 
 
-def _predict_frame(X: Any, model: Any, names: list[str], partition_info: Any = None) -> Any:
-    values = _predict(X, model, len(names) == 2, [partition_info["number"]])
+def _predict_frame(
+    X: Any,
+    model: Any,
+    method: str,
+    options: dict[str, Any],
+    names: list[Any],
+    partition_info: Any = None,
+) -> Any:
+    values = _predict(X, model, method, options, [partition_info["number"]])
     return pd.DataFrame(values, index=X.index, columns=names)

@@ -22,6 +22,10 @@ class Trials(LogConcave):
     def shows_nugget(self) -> bool:
         return bool(self.exposure.max() > 1)
 
+    @property
+    def rarer_outcomes(self) -> float:
+        return float(min(self.y.sum(), (self.exposure - self.y).sum()))
+
     def level(self) -> float:
         return float(logit((self.y.sum() + 0.5) / (self.exposure.sum() + 1)))
 
