@@ -50,11 +50,13 @@ def estimate(
     reml: bool = False,
     exact: bool = False,
     ordering: Ordering | None = None,
+    start: Evaluation | None = None,
     feature_names: list[str] | None = None,
 ) -> Estimate:
     """Search on `pilot` conditionals, and finish on `subsample` of them or on all.
 
-    An `ordering` of these sites is used for as long as its metric suits.
+    An `ordering` of these sites is used for as long as its metric suits. A `start` is the optimum of
+    similar data, whose family and kind of anisotropy are then kept.
     """
     n, basis = len(data.y), Basis.of(data.features, intercept=data.mean is None)
     if n <= basis.size and (template is None or template.unknowns()):
@@ -80,7 +82,7 @@ def estimate(
     )
     size = min(subsample or n, len(likelihood.sites))
     found, converged, signal = _optimum(
-        Search(likelihood, reml, min(pilot, size), exact), template, size
+        Search(likelihood, reml, min(pilot, size), exact), template, size, start
     )
 
     trend = Trend(
@@ -130,7 +132,7 @@ def with_repeat_variance(data: Observations, columns: Reals) -> Observations:
 
 
 def _optimum(
-    search: Search, template: Covariance | None, size: int
+    search: Search, template: Covariance | None, size: int, start: Evaluation | None
 ) -> tuple[Evaluation, bool, bool]:
     """The best model of all rows, whether the search converged, and whether there is a signal."""
     data = search.data
@@ -142,7 +144,11 @@ def _optimum(
     ):
         return found, True, False
 
-    found = choose(search) if template is None else search.fit(template)
+    if start is not None:
+        data.follow(start.covariance.kernel(data.space).metric)
+        found = search.refine(search.best_of_starts(start.template, start.covariance, grid=False))
+    else:
+        found = choose(search) if template is None else search.fit(template)
     found, converged = search.finish(found, size)
     if size < len(data.sites):
         found = search.on_all_rows(found.parameters, found.vector)

@@ -15,7 +15,8 @@ from .forest import Forest
 
 MOST_ROUNDS, FEWEST_ROUNDS, PATIENCE = 600, 20, 25
 UNCHECKED_ROUNDS = 100  # where there are too few rows to hold any out
-ROWS_TO_HOLD_OUT = 500
+ROWS_TO_HOLD_OUT, BINNED_ROWS = 500, 4_000
+HASTE = 2  # times the learning rate, for a rough learner and for one that cuts at random
 ROWS_FOR_THREADS = 10_000  # below this, LightGBM's threads spend their time waiting
 
 
@@ -44,23 +45,29 @@ class Boosting:
         check: Lesson | None = None,
         rounds: int | None = None,
         settings: dict[str, Any] | None = None,
+        haste: float = 1,
     ) -> Boosting:
         """Grows that many `rounds`, or else stops when it no longer gains on `check`.
 
         `settings` for LightGBM override the defaults. An objective makes `predict` a raw score.
+        `haste` multiplies the learning rate.
         """
         import lightgbm
 
         table, y = lesson.table, lesson.target
         encoded = table if isinstance(table, Encoded) else Encoded.of(as_table(table))
         if check is None and rounds is None and len(y) >= ROWS_TO_HOLD_OUT:
-            return cls.fit(*_split(lesson._replace(table=encoded), seed, threads), None, settings)
+            kept, check = _split(lesson._replace(table=encoded), seed)
+            return cls.fit(kept, seed, threads, check, None, settings, haste)
         codes = {
             position: np.append(np.arange(len(column.levels) + 1.0), np.nan)
             for position, column in enumerate(encoded.columns)
             if isinstance(column, ClassColumn)
         }
         params = _defaults(len(y), len(encoded.columns), seed, threads) | (settings or {})
+        params["learning_rate"] *= haste
+        if not codes:  # a sample could miss a rare class, but hardly moves the bins of a number
+            params["bin_construct_sample_cnt"] = max(BINNED_ROWS, len(y) // 4)
         # LightGBM holds the response in single precision.
         plain = params["objective"] == "l2"
         level, size = (float(y.mean()), float(y.std()) or 1.0) if plain else (0.0, 1.0)
@@ -117,11 +124,11 @@ def _defaults(rows: int, columns: int, seed: int, threads: int) -> dict[str, Any
     }
 
 
-def _split(lesson: Lesson, seed: int, threads: int) -> tuple[Lesson, int, int, Lesson]:
+def _split(lesson: Lesson, seed: int) -> tuple[Lesson, Lesson]:
     (values, columns), y, weights = lesson
     held = np.random.default_rng(seed).permutation(len(y)) < len(y) // 8
     kept, check = (
         Lesson(Encoded(values[rows], columns), y[rows], None if weights is None else weights[rows])
         for rows in (~held, held)
     )
-    return kept, seed, threads, check
+    return kept, check

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import Reals
-from .boosting import FEWEST_ROUNDS, Boosting, Lesson
+from .boosting import FEWEST_ROUNDS, HASTE, Boosting, Lesson
 from .folds import Folds
 from .learners import fit_learner, mean_prediction
 
@@ -32,6 +32,7 @@ class CrossFit:
     announce: Callable[[str], None]
     settings: dict[str, Any] | None = None  # for the default learner
     output: Callable[[list[Any], Any, int], Reals] = mean_prediction  # learners, table, threads
+    rough: bool = False  # the default learner then takes longer steps, and half the time
 
     def fit(
         self,
@@ -70,7 +71,11 @@ class CrossFit:
     ) -> tuple[Any, Reals]:
         if self.learner is None:
             seed = self.seed // 2 + number  # other columns in each fold make a better average
-            fitted = Boosting.fit(task.lesson, seed, threads, task.check, rounds, self.settings)
+            # So do trees that cut at random, which err elsewhere than greedy ones, and learn slower.
+            random_cuts = number % 2 == 1
+            settings = {"extra_trees": random_cuts, **(self.settings or {})}
+            haste = HASTE ** (random_cuts + self.rough)
+            fitted = Boosting.fit(task.lesson, seed, threads, task.check, rounds, settings, haste)
         else:
             table, target, weights = task.lesson
             fitted = fit_learner(self.learner, table, target, self.seed, weights)

@@ -85,11 +85,12 @@ class Training:
     def backfit(self) -> KrigedTrial:
         """Alternates between a learner on raw features and the trend and covariance."""
         fitted, learners, effect = self.base, [], np.zeros(len(self.data.y))
-        for _ in range(ROUNDS):
-            found = self._cross_fit("backfitting", self._backfitting_task(fitted.field, effect))
+        for number in range(ROUNDS):
+            task = self._backfitting_task(fitted.field, effect)
+            found = self._cross_fit("backfitting", task, rough=number < ROUNDS - 1)
             assert found is not None
             richer = replace(self.data, features=np.column_stack([self.data.features, found[1]]))
-            refit = self._fit_field(richer, fitted)
+            refit = self._fit_field(richer, fitted, choose=number == 0)
             # The coefficient damps the step, and drops a learner that found nothing.
             coef, error = refit.result.coef[-1], refit.result.standard_errors["coef"][-1]
             if coef <= 0:
@@ -108,7 +109,7 @@ class Training:
             train, test = self.folds.splits[number]
             return Task(lesson(train), lesson(test))
 
-        found = self._cross_fit("alone", task, hopeless)
+        found = self._cross_fit("alone", task, hopeless, rough=True)
         return found and Trial(Plain(self.layout, coords, found[0]), found[1])
 
     def informed(
@@ -226,15 +227,24 @@ class Training:
         return task
 
     def _cross_fit(
-        self, label: str, task: Callable[[int], Task], hopeless: Hopeless = None
+        self,
+        label: str,
+        task: Callable[[int], Task],
+        hopeless: Hopeless = None,
+        rough: bool = False,
     ) -> tuple[list[Any], Reals] | None:
-        fitting = CrossFit(self.learner, self.folds, self.fitter.seed, self.threads, self.announce)
+        fitting = CrossFit(
+            self.learner, self.folds, self.fitter.seed, self.threads, self.announce, rough=rough
+        )
         return fitting.fit(f"learner ({label})", task, hopeless)
 
-    def _fit_field(self, data: Observations, before: FittedField | None) -> FittedField:
+    def _fit_field(
+        self, data: Observations, before: FittedField | None, choose: bool = True
+    ) -> FittedField:
+        """Unless it may `choose`, it keeps the family and the kind of anisotropy from `before`."""
         self.announce("covariance")
-        ordering = before.estimate.ordering if before and before.estimate else None
-        fitted = self.fitter.fit(data, self.template, ordering=ordering)
+        earlier = before.estimate if before else None
+        fitted = self.fitter.fit(data, self.template, earlier=earlier, choose=choose)
         return fitted.on(self.trusted(fitted.field.data), self.threads)
 
     def _kriged(self, fitted: FittedField, learners: list[Any]) -> KrigedTrial:

@@ -11,6 +11,7 @@ import numpy as np
 from .._covariance.base import Covariance
 from .._inference.fit import Estimate, estimate, least_squares, with_repeat_variance
 from .._inference.grid import plausible_covariances
+from .._inference.objective import Evaluation
 from .._inference.observations import Observations
 from .._inference.repeats import Repeats
 from .._inference.result import CovarianceFit
@@ -67,14 +68,18 @@ class FieldFitter:
         data: Observations,
         template: Covariance | None,
         feature_names: list[str] | None = None,
-        ordering: Ordering | None = None,
+        earlier: Estimate | None = None,
+        choose: bool = True,
     ) -> FittedField:
+        """An `earlier` fit at these sites lends its ordering, and without `choose` its family."""
         automatic = template is None and not self.paper
         if automatic and (names := panel_parts(data)):
             return self._panel(data, names, feature_names)
         if automatic and (averaged := self._averaged(data, feature_names)):
             return averaged
-        found = self._estimate(data, template, feature_names, ordering)
+        start = earlier.evaluation if earlier and earlier.result.spatial_signal else None
+        ordering = earlier.ordering if earlier else None
+        found = self._estimate(data, template, feature_names, ordering, None if choose else start)
         field = field_of(found, self.prediction_neighbors, self.continuous)
         return FittedField(field, found.result, found.result.notes(), estimate=found)
 
@@ -84,6 +89,7 @@ class FieldFitter:
         template: Covariance | None,
         feature_names: list[str] | None,
         ordering: Ordering | None = None,
+        start: Evaluation | None = None,
     ) -> Estimate:
         return estimate(
             data,
@@ -94,6 +100,7 @@ class FieldFitter:
             seed=self.seed,
             reml=self.reml,
             ordering=ordering,
+            start=start,
             feature_names=feature_names,
         )
 
