@@ -72,9 +72,9 @@ class CrossFit:
         if self.learner is None:
             seed = self.seed // 2 + number  # other columns in each fold make a better average
             # So do trees that cut at random, which err elsewhere than greedy ones, and learn slower.
-            random_cuts = number % 2 == 1
+            random_cuts = number % 2 == 1 and not self.rough
             settings = {"extra_trees": random_cuts, **(self.settings or {})}
-            haste = HASTE ** (random_cuts + self.rough)
+            haste = HASTE if random_cuts or self.rough else 1
             fitted = Boosting.fit(task.lesson, seed, threads, task.check, rounds, settings, haste)
         else:
             table, target, weights = task.lesson

@@ -17,8 +17,9 @@ from .._inputs.checks import Reals
 Loss: TypeAlias = Callable[[Reals, Any], tuple[Reals, Reals]]
 
 KNOT_QUANTILES = (0.15, 0.5, 0.75, 0.92)  # of the held-out distances
-PRIOR_ROWS = 60  # the weights at one distance lean on those of all by this much evidence
+PRIOR_ROWS = 200  # the weights at one distance lean on those of all by this much evidence
 LEAST_WEIGHT = 0.04  # a method with less changes no error by 0.1%, and costs its whole time
+MEMBER_PRICE = 0.5  # in log-likelihood; the BIC's price for each cost 1 to 2% on small sets
 MOST_ROWS = 40_000
 # A method is hopeless if its loss is this much above the best, and a blend gives it less than this.
 HOPELESS_LOSS, HOPELESS_SHARE = 1.05, 0.1
@@ -57,7 +58,8 @@ def weigh(
 ) -> Weights:
     """From each method's held-out prediction of every row, and `Folds`'s account of those rows.
 
-    The first method is the plainest. Any other must pay the BIC's price for one parameter.
+    The first method is the plainest. The others together must pay the BIC's price for one
+    parameter, so that it stands alone where there is nothing more to learn.
     """
     rows = np.arange(0, len(distance), len(distance) // MOST_ROWS + 1)
     evidence = independence[rows] * len(distance) / len(rows)
@@ -74,7 +76,7 @@ def weigh(
         return float(evidence @ loss((shares @ hats * table).sum(axis=0), rows)[0]), shares
 
     # Backward: drop what has next to no weight, or else the lightest method if it does not pay.
-    names, price = list(predictions), math.log(evidence.sum() + 1) / 2
+    names = list(predictions)
     value, shares = fit(names)
     untried = names[1:]
     while untried:
@@ -84,8 +86,10 @@ def weigh(
         untried = untried[len(dropped) :]
         fewer = [name for name in names if name not in dropped]
         other = fit(fewer)
-        if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + price:
+        if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + MEMBER_PRICE:
             names, (value, shares) = fewer, other
+    if (alone := fit(names[:1]))[0] < value + math.log(evidence.sum() + 1) / 2:
+        shares = alone[1]
     shares = np.where(shares < LEAST_WEIGHT, 0, shares)
     used = np.flatnonzero(shares.any(axis=1))
     kept = [names[index] for index in used]
