@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,6 @@ from .forest import Forest
 MOST_ROUNDS, FEWEST_ROUNDS, PATIENCE = 600, 20, 25
 UNCHECKED_ROUNDS = 100  # where there are too few rows to hold any out
 ROWS_TO_HOLD_OUT, BINNED_ROWS = 500, 4_000
-HASTE = 2  # times the learning rate, for a rough learner and for one that cuts at random
 ROWS_FOR_THREADS = 10_000  # below this, LightGBM's threads spend their time waiting
 
 
@@ -37,7 +37,7 @@ class Boosting:
     forest: Forest
 
     @classmethod
-    def fit(
+    def grow(
         cls,
         lesson: Lesson,
         seed: int,
@@ -46,8 +46,8 @@ class Boosting:
         rounds: int | None = None,
         settings: dict[str, Any] | None = None,
         haste: float = 1,
-    ) -> Boosting:
-        """Grows that many `rounds`, or else stops when it no longer gains on `check`.
+    ) -> tuple[Boosting, float]:
+        """That many `rounds`; or else until it no longer gains on `check`, and with its loss there.
 
         `settings` for LightGBM override the defaults. An objective makes `predict` a raw score.
         `haste` multiplies the learning rate.
@@ -58,7 +58,7 @@ class Boosting:
         encoded = table if isinstance(table, Encoded) else Encoded.of(as_table(table))
         if check is None and rounds is None and len(y) >= ROWS_TO_HOLD_OUT:
             kept, check = _split(lesson._replace(table=encoded), seed)
-            return cls.fit(kept, seed, threads, check, None, settings, haste)
+            return cls.grow(kept, seed, threads, check, None, settings, haste)
         codes = {
             position: np.append(np.arange(len(column.levels) + 1.0), np.nan)
             for position, column in enumerate(encoded.columns)
@@ -78,14 +78,15 @@ class Boosting:
 
         data = dataset(encoded.values, lesson)
         if check is None or rounds is not None:
-            booster = lightgbm.train(params, data, rounds or UNCHECKED_ROUNDS)
+            booster, loss = lightgbm.train(params, data, rounds or UNCHECKED_ROUNDS), math.nan
         else:
             checked = [dataset(check.table.values, check, reference=data)]
             stop = lightgbm.early_stopping(PATIENCE, verbose=False)
             booster = lightgbm.train(params, data, MOST_ROUNDS, checked, callbacks=[stop])
+            (loss,) = booster.best_score["valid_0"].values()
         forest = Forest.from_lightgbm(booster)
         scaled = {"baseline": forest.baseline + level, "leaf_values": forest.leaf_values * size}
-        return cls(encoded.columns, codes, replace(forest, **scaled))  # type: ignore[arg-type]
+        return cls(encoded.columns, codes, replace(forest, **scaled)), loss  # type: ignore[arg-type]
 
     @property
     def rounds(self) -> int:

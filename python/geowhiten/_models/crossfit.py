@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,9 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.checks import Reals
-from .boosting import FEWEST_ROUNDS, HASTE, Boosting, Lesson
+from .boosting import FEWEST_ROUNDS, Boosting, Lesson
 from .folds import Folds
 from .learners import fit_learner, mean_prediction
+
+HASTE = 2  # times the learning rate, for a rough learner and for one that cuts at random
+AS_GOOD = 1.05  # a ratio of held-out losses; where random cuts do harm it is 1.07 or more
+RANDOM_CUTS_FROM = 200  # rows; fewer cannot show which is better
+
+
+class _Plan(NamedTuple):
+    """How the default learner grows its trees."""
+
+    rounds: int | None  # None stops when the held-out rows no longer gain
+    haste: float
+    random_cuts: bool
 
 
 class Task(NamedTuple):
@@ -40,24 +53,23 @@ class CrossFit:
         task_of: Callable[[int], Task],
         hopeless: Callable[[Reals], bool] | None = None,
     ) -> tuple[list[Any], Reals] | None:
-        """The learners and each row's finished prediction; None if the first fold's is `hopeless`.
-
-        The default learner finds its number of rounds in the first fold. Were each fold to stop on
-        its own held-out rows, those would flatter it.
-        """
+        """The learners and each row's finished prediction; None if the first fold's is `hopeless`."""
         self.announce(label)
-        first = self._fit_fold(task_of(0), 0, None, self.threads)
+        task = task_of(0)
+        greedy = _Plan(None, HASTE if self.rough else 1, random_cuts=False)
+        *first, loss = self._fit_fold(task, 0, greedy, self.threads)
         if hopeless and hopeless(first[1]):
             return None
         numbers = range(1, len(self.folds.splits))
+        plans = self._plans(task, greedy, first[0], loss) if self.learner is None else [greedy]
         # The user's learner has threads of its own, and may not bear others.
         workers = max(min(self.threads, len(numbers)), 1) if self.learner is None else 1
-        rounds = max(first[0].rounds, FEWEST_ROUNDS) if self.learner is None else None
 
         def fit_fold(number: int) -> tuple[Any, Reals]:
-            return self._fit_fold(task_of(number), number, rounds, self.threads // workers)
+            plan = plans[number % len(plans)]
+            return self._fit_fold(task_of(number), number, plan, self.threads // workers)[:2]
 
-        results = [first]
+        results = [(first[0], first[1])]
         with ThreadPoolExecutor(workers) as pool:
             pending = (pool.map if workers > 1 else map)(fit_fold, numbers)
             for _ in numbers:
@@ -66,17 +78,31 @@ class CrossFit:
         learners, predictions = zip(*results, strict=True)
         return list(learners), self.folds.gather(list(predictions))
 
+    def _plans(self, task: Task, greedy: _Plan, fitted: Boosting, loss: float) -> list[_Plan]:
+        """Those that the other folds take in turn, with the rounds that served the first.
+
+        Were each fold to stop on its own held-out rows, those would flatter it. Trees that cut at
+        random err elsewhere than greedy ones, so where they are as good, the average gains.
+        """
+        plans = [greedy._replace(rounds=max(fitted.rounds, FEWEST_ROUNDS))]
+        if not self.rough and len(task.lesson.target) >= RANDOM_CUTS_FROM:
+            plan = _Plan(None, HASTE, random_cuts=True)
+            fitted, _, other = self._fit_fold(task, 0, plan, self.threads)
+            if other < AS_GOOD * loss:
+                plans.append(plan._replace(rounds=max(fitted.rounds, FEWEST_ROUNDS)))
+        return plans
+
     def _fit_fold(
-        self, task: Task, number: int, rounds: int | None, threads: int
-    ) -> tuple[Any, Reals]:
+        self, task: Task, number: int, plan: _Plan, threads: int
+    ) -> tuple[Any, Reals, float]:
+        """The learner, its finished predictions, and its held-out loss if that stopped it."""
         if self.learner is None:
             seed = self.seed // 2 + number  # other columns in each fold make a better average
-            # So do trees that cut at random, which err elsewhere than greedy ones, and learn slower.
-            random_cuts = number % 2 == 1 and not self.rough
-            settings = {"extra_trees": random_cuts, **(self.settings or {})}
-            haste = HASTE if random_cuts or self.rough else 1
-            fitted = Boosting.fit(task.lesson, seed, threads, task.check, rounds, settings, haste)
+            settings = {"extra_trees": plan.random_cuts, **(self.settings or {})}
+            fitted, loss = Boosting.grow(
+                task.lesson, seed, threads, task.check, plan.rounds, settings, plan.haste
+            )
         else:
             table, target, weights = task.lesson
-            fitted = fit_learner(self.learner, table, target, self.seed, weights)
-        return fitted, task.finish(self.output([fitted], task.check.table, threads))
+            fitted, loss = fit_learner(self.learner, table, target, self.seed, weights), math.nan
+        return fitted, task.finish(self.output([fitted], task.check.table, threads)), loss

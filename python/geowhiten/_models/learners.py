@@ -28,7 +28,7 @@ def fit_learner(
 ) -> Any:
     """A fitted clone, seeded where it has no seed, and weighted where it takes weights."""
     if learner is None:
-        return Boosting.fit(Lesson(table, target, weights), seed, threads)
+        return Boosting.grow(Lesson(table, target, weights), seed, threads)[0]
     fitted = clone(learner, safe=False)
     params = fitted.get_params() if hasattr(fitted, "get_params") else {}
     if unseeded := [key for key in params if key.endswith("random_state") and params[key] is None]:

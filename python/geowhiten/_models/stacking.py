@@ -23,6 +23,7 @@ MEMBER_PRICE = 0.5  # in log-likelihood; the BIC's price for each cost 1 to 2% o
 MOST_ROWS = 40_000
 # A method is hopeless if its loss is this much above the best, and a blend gives it less than this.
 HOPELESS_LOSS, HOPELESS_SHARE = 1.05, 0.1
+USELESS_LOSS = 1.25  # at this it is hopeless whatever its share: none such gained a blend 0.1%
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,9 @@ def is_hopeless(
     hats = _hats(distance, np.unique(np.quantile(distance, [0.25, 0.85]).clip(1e-300)))
     for counts in hats:
         own, *others = (counts @ loss(each, rows)[0] for each in table)
-        if (
-            own < HOPELESS_LOSS * min(others)
-            or _best_shares(table, loss, rows, counts)[0] > HOPELESS_SHARE
+        if own < HOPELESS_LOSS * min(others) or (
+            own < USELESS_LOSS * min(others)
+            and _best_shares(table, loss, rows, counts)[0] > HOPELESS_SHARE
         ):
             return False
     return True
