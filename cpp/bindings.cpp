@@ -1,12 +1,8 @@
-// The only file that knows Python. Each function checks every shape and index, releases the GIL
-// and makes one call. python/geowhiten/_core.pyi gives the signatures.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
-#include <chrono>
+// The module that Python imports. Each function checks its arguments, releases the GIL and makes
+// one call. python/geowhiten/_core.pyi gives the signatures.
 #include <map>
 
+#include "arguments.hpp"
 #include "covariance/families.hpp"
 #include "covariance/table.hpp"
 #include "prediction/nearby.hpp"
@@ -20,138 +16,9 @@
 #include "vecchia/conditionals.hpp"
 #include "vecchia/likelihood.hpp"
 
-namespace py = pybind11;
 using namespace geowhiten;
 
 namespace {
-
-// An array that arrived in a buffer, as from Dask, may start at any byte. It is then copied.
-constexpr int aligned = py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-template <class T>
-using Array = py::array_t<T, int{py::array::c_style} | aligned>;
-using Reals = Array<double>;
-using Rows = Array<Row>;
-using GraphArrays = std::pair<Rows, Rows>;
-using KernelArrays =
-    std::tuple<Reals, std::vector<std::tuple<std::string, double, double, Reals>>, double>;
-
-constexpr Index any = -1;
-
-void require(bool holds, const char* message) {
-  if (!holds) throw std::invalid_argument(message);
-}
-
-template <class T>
-MatrixIn<T> matrix(const Array<T>& array, Index rows = any, Index columns = any) {
-  require(array.ndim() == 2 && (rows == any || array.shape(0) == rows) &&
-              (columns == any || array.shape(1) == columns),
-          "A matrix has the wrong shape.");
-  return {array.data(), array.shape(0), array.shape(1)};
-}
-
-template <class T>
-VectorIn<T> vector(const Array<T>& array, Index size = any) {
-  require(array.ndim() == 1 && (size == any || array.size() == size),
-          "A vector has the wrong shape.");
-  return {array.data(), array.size()};
-}
-
-VectorIn<double> optional_vector(const Reals& array, Index size) {
-  return vector(array, array.size() ? size : 0);
-}
-
-template <class T>
-MatrixOut<T> matrix_out(Array<T>& array) {
-  return {array.mutable_data(), array.shape(0), array.shape(1)};
-}
-
-template <class T>
-VectorOut<T> vector_out(Array<T>& array) {
-  return {array.mutable_data(), array.size()};
-}
-
-Reals to_numpy(const Dense<double>& values) {
-  return Reals({values.rows(), values.cols()}, values.data());
-}
-
-Sites sites_of(const Reals& array, Index dimensions = any) {
-  const Sites sites = matrix(array, any, dimensions);
-  require(sites.cols() >= 1 && sites.cols() <= max_dimensions, "Sites need 1 to 20 coordinates.");
-  require(sites.rows() < std::numeric_limits<Row>::max(), "There are too many sites.");
-  return sites;
-}
-
-// A search relies on distances that can be compared.
-Sites searchable_sites(const Reals& array, Index dimensions = any) {
-  const Sites sites = sites_of(array, dimensions);
-  require(sites.rows() > 0, "There are no sites.");
-  require((sites.array().abs() < 1e150).all(), "A coordinate is too large or not a number.");
-  return sites;
-}
-
-Sites targets_of(const Reals& array, const Tree& tree) {
-  return (array.size() ? searchable_sites : sites_of)(array, tree.dimensions());
-}
-
-template <class Indices>
-void require_within(const Indices& indices, Index lowest, Index end) {
-  Row least = std::numeric_limits<Row>::max(), greatest = std::numeric_limits<Row>::min();
-  for (const Row *at = indices.data(), *last = at + indices.size(); at < last; ++at) {
-    least = std::min(least, *at);
-    greatest = std::max(greatest, *at);
-  }
-  require(least >= lowest && greatest < end, "An index is out of range.");
-}
-
-Index neighbor_count(Index m) {
-  require(m >= 1 && m <= 4096, "The number of neighbours is out of range.");
-  return m;
-}
-
-Graph graph_of(const GraphArrays& arrays, Index targets, Index sources) {
-  const Graph graph{vector(arrays.first), matrix(arrays.second, arrays.first.size())};
-  neighbor_count(graph.neighbors.cols());
-  require(sources > 0, "There are no sites.");
-  require_within(graph.rows, 0, targets);
-  require_within(graph.neighbors, no_neighbor, sources);
-  return graph;
-}
-
-Kernel kernel_of(const KernelArrays& arrays, Index dimensions) {
-  const auto& [metric, components, nugget] = arrays;
-  require(components.size() == 1 || components.size() == 2, "A kernel has one component or two.");
-  Kernel kernel{matrix(metric, dimensions, dimensions), {}, nugget};
-  for (const auto& [formula, variance, length, coefficients] : components) {
-    if (formula == "table") matrix(coefficients, table::pieces, table::terms);
-    kernel.components.push_back({find_formula(formula), variance, length, coefficients.data()});
-  }
-  return kernel;
-}
-
-Problem problem_of(const Reals& source_array, const std::optional<Reals>& target_array,
-                   const GraphArrays& graph, const Reals& noise, const KernelArrays& kernel) {
-  const Sites sources = sites_of(source_array);
-  std::optional<Sites> targets;
-  if (target_array) targets.emplace(sites_of(*target_array, sources.cols()));
-  return {sources, targets, graph_of(graph, targets.value_or(sources).rows(), sources.rows()),
-          optional_vector(noise, sources.rows()), kernel_of(kernel, sources.cols())};
-}
-
-// Runs `work(team)` without the GIL. The team looks for Ctrl-C twenty times a second.
-template <class Work>
-auto run(int threads, Work work) {
-  using Clock = std::chrono::steady_clock;
-  require(threads >= 1 && threads <= 4096, "The number of threads is out of range.");
-  auto checked = Clock::now();
-  const Team team{threads, [&] {
-                    if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
-                    const py::gil_scoped_acquire acquire;
-                    if (PyErr_CheckSignals()) throw py::error_already_set();
-                    checked = Clock::now();
-                  }};
-  const py::gil_scoped_release release;
-  return work(team);
-}
 
 void bind_searches(py::module_& module) {
   py::class_<Tree>(module, "Tree", py::module_local())
@@ -290,13 +157,6 @@ void bind_kernels(py::module_& module) {
         return py::make_tuple(to_numpy(sums.log_variance), to_numpy(sums.products),
                               to_numpy(sums.information), sums.failure);
       });
-}
-
-Operator operator_of(const GraphArrays& arrays, const Reals& weights, const Reals& variance,
-                     Index targets, Index sources) {
-  const Graph graph = graph_of(arrays, targets, sources);
-  require(graph.rows.size() == targets, "The graph needs a slot for each row.");
-  return {graph, matrix(weights, targets, graph.neighbors.cols()), vector(variance, targets)};
 }
 
 void bind_operator(py::module_& module) {

@@ -49,7 +49,11 @@ struct Kernel {
   static void transform(const Matrix& matrix, const Lane* point, Lane* result) {
     for (Index axis = 0; axis < matrix.rows(); ++axis) {
       Lane total = 0.0;
-      for (Index i = 0; i < matrix.cols(); ++i) total = madd(matrix(axis, i), point[i], total);
+      for (Index i = 0; i < matrix.cols(); ++i) {
+        // With many coordinates, nearly all of a metric is zero.
+        if (matrix.cols() <= 3 || matrix(axis, i) != 0)
+          total = madd(matrix(axis, i), point[i], total);
+      }
       result[axis] = total;
     }
   }

@@ -65,14 +65,23 @@ void Batch::measure(Lane* squared) {
   Lane* next = squared;
   for (Index i = 1, last = m; i <= last; ++i) {
     for (Index axis = 0; axis < dimensions; ++axis) point[axis] = offsets[i * dimensions + axis];
-    for (Index k = 0; k < i; ++k) {
-      Lane offset = point[0] - offsets[k * dimensions], total = offset * offset;
-      for (Index axis = 1; axis < dimensions; ++axis) {
-        offset = point[axis] - offsets[k * dimensions + axis];
-        total = madd(offset, offset, total);
+    // With many coordinates each sum is a long chain, so several run side by side.
+    in_tiles<D ? 1 : 8>(i, [&](auto constant, Index k) {
+      constexpr int width = decltype(constant)::value;
+      const Lane* others = offsets + k * dimensions;
+      Lane totals[width];
+      GEOWHITEN_UNROLL for (int c = 0; c < width; ++c) {
+        const Lane offset = point[0] - others[c * dimensions];
+        totals[c] = offset * offset;
       }
-      *next++ = total;
-    }
+      for (Index axis = 1; axis < dimensions; ++axis) {
+        GEOWHITEN_UNROLL for (int c = 0; c < width; ++c) {
+          const Lane offset = point[axis] - others[c * dimensions + axis];
+          totals[c] = madd(offset, offset, totals[c]);
+        }
+      }
+      GEOWHITEN_UNROLL for (int c = 0; c < width; ++c)* next++ = totals[c];
+    });
   }
 }
 
