@@ -65,6 +65,7 @@ class Parameters:
         self._ratios = axis_ratios(template, space, extents)
         self._all_lengths_free = all(part.length_scale is None for part in parts)
         self.unknowns = self._find_unknowns()
+        self._elongated = any(isinstance(unknown, Elongation) for unknown in self.unknowns)
         self.lower = np.array([unknown.lower for unknown in self.unknowns])
         self.upper = np.array([unknown.upper for unknown in self.unknowns])
         self.is_ratio = np.array([unknown.is_ratio for unknown in self.unknowns], dtype=bool)
@@ -86,7 +87,9 @@ class Parameters:
         axes = free_axes(template, space)
         if template.anisotropy is True and space.dimensions > 1 and 1 not in axes:
             unknowns += [Elongation.of(index) for index in range(1 if space.wide else 2)]
-        return unknowns + [AxisRatio.of(axis, prefixes[0], self._ratios[axis]) for axis in axes]
+        return unknowns + [
+            AxisRatio.of(axis, prefixes[0], self._ratios[axis], space) for axis in axes
+        ]
 
     def start(self, start: Start) -> Reals:
         """The vector of a rough guess."""
@@ -177,7 +180,7 @@ class Parameters:
         """Each part's length scales, and the anisotropy."""
         anisotropy: Anisotropy = self.template.azimuth_and_ratio or False
         ratios, to_long_axis = draft.axis_ratios, 1.0
-        if any(isinstance(unknown, Elongation) for unknown in self.unknowns):
+        if self._elongated:
             p, q = draft.elongation
             size = math.hypot(p, q)
             anisotropy = (90 - math.degrees(math.atan2(q, p)) / 2) % 180, math.exp(-2 * size)

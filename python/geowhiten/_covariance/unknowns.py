@@ -13,6 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
+from .._geometry.space import Space
 from .._inputs.checks import Reals
 from .base import Covariance, Family
 from .kernel import Derivative, tabulate
@@ -159,14 +162,21 @@ class Elongation(Unknown):
         draft.elongation[self.index] = value
 
 
+@dataclass(frozen=True)
 class AxisRatio(Unknown):
+    change: Reals  # of a squared distance, to which this axis adds a term of its own
+
     @classmethod
-    def of(cls, axis: int, prefix: str, start: float) -> AxisRatio:
-        centre = math.log(start)
-        return cls(axis, min(centre - 12, 0), max(centre + 12, 0), f"{prefix}length_scale")
+    def of(cls, axis: int, prefix: str, start: float, space: Space) -> AxisRatio:
+        centre, change = math.log(start), np.zeros((space.dimensions, space.dimensions))
+        change[axis + space.geographic, axis + space.geographic] = -2
+        return cls(axis, min(centre - 12, 0), max(centre + 12, 0), f"{prefix}length_scale", change)
 
     def encode(self, draft: Draft) -> float:
         return math.log(draft.axis_ratios[self.index])
 
     def decode(self, value: float, draft: Draft) -> None:
         draft.axis_ratios[self.index] = math.exp(value)
+
+    def derivative(self, covariance: Covariance, metric_change: Callable[[], Reals]) -> Derivative:
+        return Derivative("metric", change=self.change)

@@ -41,7 +41,11 @@ def choose(search: Search) -> Evaluation:
             _scaled(rough, first) + _scaled(rough, second).replace(nugget=None, anisotropy="auto")
             for first, second in TWO_SCALE_STARTS
         ]
-        rivals.append(search.best_of_starts(default + Exponential(), *guesses, grid=False))
+        rivals.append(
+            search.best_of_starts(
+                default + Exponential(), *guesses, grid=False, to_beat=exponential
+            )
+        )
 
     weighed = [(search.evidence(rival, exponential), rival) for rival in rivals]
     for evidence, rival in sorted(weighed, key=lambda pair: -pair[0]):

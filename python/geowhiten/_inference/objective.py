@@ -11,7 +11,7 @@ import numpy as np
 from .._covariance.base import Covariance
 from .._covariance.parameters import Parameters
 from .._inputs.checks import Reals
-from .optimizer import maximize
+from .optimizer import Futile, maximize
 from .sums import Summable, Sums
 
 
@@ -72,15 +72,20 @@ class Evaluation:
     def value(self) -> float:
         return self.profile.value
 
-    @property
+    @functools.cached_property
     def gradient(self) -> Reals:
         return self.profile.gradient @ self.jacobian
 
-    @property
+    @functools.cached_property
     def information(self) -> Reals:
         return self.jacobian.T @ self.profile.information @ self.jacobian
 
-    @property
+    def drop_at(self, vector: Reals) -> float:
+        """How far the information expects the likelihood to fall, from a peak here to `vector`."""
+        offset = vector - self.vector
+        return float(offset @ self.information @ offset) / 2
+
+    @functools.cached_property
     def covariance(self) -> Covariance:
         return self.parameters.decode(self.vector, self.profile.scale)
 
@@ -94,8 +99,13 @@ class Evaluation:
 
 
 def maximize_likelihood(
-    data: Summable, reml: bool, parameters: Parameters, start: Reals, tolerance: float
+    data: Summable,
+    reml: bool,
+    parameters: Parameters,
+    start: Reals,
+    tolerance: float,
+    futile: Futile | None = None,
 ) -> tuple[Evaluation, bool]:
     """The optimum for Gaussian rows, and whether the search reached it."""
     objective = functools.partial(Evaluation.at, data, parameters, reml=reml)
-    return maximize(objective, parameters, start, tolerance)
+    return maximize(objective, parameters, start, tolerance, futile)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -13,6 +14,8 @@ from .._vecchia.operator import NotPositiveDefiniteError
 MOST_STEPS = 100
 MOST_RADIUS = 1.5  # of a step in a logarithm; longer ones jump over peaks
 SECANT_REACH = 0.4  # the curvature seen over a longer step says little about its end
+# A Matern's ridge has the power 2 nu. Steeper ones mean a nugget too small to have a ridge.
+MOST_POWER = 6
 
 
 class Box(Protocol):
@@ -37,10 +40,56 @@ class Value(Protocol):
 
 
 V = TypeVar("V", bound=Value)
+# Asked before each step whether to call a search off: of the next vector, the value so far and the
+# gain that the step promises.
+Futile = Callable[[Reals, float, float], bool]
+
+
+class Chart:
+    """Coordinates around a point, in which the ridge of the likelihood is straight.
+
+    Data fix the field's variance at short lags far better than its length, so the nugget's ratio
+    falls as a power of the length. A plain step along that ridge runs off it. Here a ratio's entry
+    is only what it moves beyond the power law that the information implies.
+    """
+
+    def __init__(self, point: Value, box: Box) -> None:
+        self.origin, self.box, information = point.vector, box, point.information
+        self.powers = np.zeros_like(information)
+        for row in np.flatnonzero(box.is_ratio):
+            pull, own = information[row] * ~box.is_ratio, information[row, row] * self.origin[row]
+            if np.abs(pull).max() < MOST_POWER * own:
+                self.powers[row] = -pull / own
+        self.gradient = self.gradient_at(point)
+        slopes = self._slopes(self.origin)
+        self.information = slopes.T @ information @ slopes
+
+    def vector(self, step: Reals) -> Reals:
+        # A ratio weighs two variances, so a short step in it is truer as one in its logarithm.
+        share = np.divide(step, self.origin, out=np.zeros(len(step)), where=self.box.is_ratio)
+        bend = step * share / 2 * (1 - share**2).clip(0) ** 2
+        moved: Reals = (self.origin + step + bend) * np.exp(self.powers @ step)
+        return moved.clip(self.box.lower, self.box.upper)
+
+    def step_to(self, vector: Reals) -> Reals:
+        return vector / self._growth(vector) - self.origin
+
+    def gradient_at(self, point: Value) -> Reals:
+        return point.gradient @ self._slopes(point.vector)
+
+    def _growth(self, vector: Reals) -> Reals:
+        return np.exp(self.powers @ (vector - self.origin))
+
+    def _slopes(self, vector: Reals) -> Reals:
+        return np.diag(self._growth(vector)) + vector[:, None] * self.powers
 
 
 def maximize(
-    objective: Callable[[Reals], V], box: Box, start: Reals, tolerance: float
+    objective: Callable[[Reals], V],
+    box: Box,
+    start: Reals,
+    tolerance: float,
+    futile: Futile | None = None,
 ) -> tuple[V, bool]:
     """Go uphill until less than `tolerance` is left to gain. Also says if it got there.
 
@@ -48,47 +97,46 @@ def maximize(
     """
     point, ratio = objective(start), box.is_ratio
     radius, falls = 1.0, 0
-    secants: list[tuple[Reals, Reals]] = []
+    trail: list[V] = []  # the last points, as far back as the steps were short
     for _ in range(MOST_STEPS):
-        vector, gradient = point.vector, point.gradient
+        vector, chart = point.vector, Chart(point, box)
         # The nugget may fall tenfold in a step, and to its floor once it has done so twice.
         down = np.where(ratio, vector * (0.9 if falls < 2 else 1), radius)
         low = np.maximum(box.lower - vector, -down)
         high = np.minimum(box.upper - vector, np.where(ratio, np.inf, radius))
-        curvature = _corrected(point.information, secants)
-        step = _bounded_step(curvature, gradient, low, high)
+        curvature = _corrected(chart, trail)
+        step = _bounded_step(curvature, chart.gradient, low, high)
         falling = bool((step <= -0.89 * vector)[ratio].any())
-        gain = step @ gradient - step @ curvature @ step / 2
-        if gain < tolerance * min(radius, 1):
+        gain = float(step @ chart.gradient - step @ curvature @ step / 2) / min(radius, 1)
+        if gain < tolerance:
             return point, True
+        if futile and futile(chart.vector(step), point.value, gain):
+            return point, False
 
-        trial, share = _backtrack(objective, box, point, step, tolerance)
+        trial, share = _backtrack(objective, chart, point, step, tolerance)
         if trial is None:
             # Rounding error in a nearly singular matrix hides the last small gain.
-            if not secants:
-                return point, bool(gain < max(0.1, 10 * tolerance))
-            secants = []
+            if not trail:
+                return point, gain * min(radius, 1) < max(0.1, 10 * tolerance)
+            trail = []
             continue
         falls = falls + 1 if falling and share == 1 else 0
-        moved = trial.vector - vector
-        reach = np.abs(moved / np.where(ratio, np.maximum(vector, trial.vector), 1))
+        reach = np.abs(share * step / np.where(ratio, vector + (share * step).clip(0), 1))
         longest = reach[~ratio].max(initial=0)
         radius = min(2 * radius, MOST_RADIUS) if share == 1 else max(longest, radius / 4, 0.05)
-        short = reach.max() < SECANT_REACH
-        secants = [*secants[-3:], (moved, gradient - trial.gradient)] if short else []
+        trail = [*trail[-3:], point] if reach.max() < SECANT_REACH else []
         point = trial
     return point, False
 
 
 def _backtrack(
-    objective: Callable[[Reals], V], box: Box, point: V, step: Reals, tolerance: float
+    objective: Callable[[Reals], V], chart: Chart, point: V, step: Reals, tolerance: float
 ) -> tuple[V | None, float]:
     """A better point along the step, and the share of the step that reached it."""
-    slope, share = float(step @ point.gradient), 1.0
+    slope, share = float(step @ chart.gradient), 1.0
     while share > 1e-4 and (share == 1 or share * slope > tolerance / 10):
-        vector = np.clip(point.vector + share * step, box.lower, box.upper)
         try:
-            trial = objective(vector)
+            trial = objective(chart.vector(share * step))
         except NotPositiveDefiniteError:
             share /= 3
             continue
@@ -99,12 +147,16 @@ def _backtrack(
     return None, 0
 
 
-def _corrected(information: Reals, secants: list[tuple[Reals, Reals]]) -> Reals:
+def _corrected(chart: Chart, trail: Sequence[Value]) -> Reals:
     """The information, bent to the curvature seen in the last short steps (BFGS).
 
     Real data seldom follow the model, and scoring alone then converges slowly or overshoots.
     """
-    for moved, change in secants:
+    information = chart.information
+    path = [(chart.step_to(point.vector), chart.gradient_at(point)) for point in trail]
+    path.append((np.zeros(len(information)), chart.gradient))
+    for (start, before), (end, after) in itertools.pairwise(path):
+        moved, change = end - start, before - after
         pushed = information @ moved
         if (expected := float(moved @ pushed)) > 0:
             trust = min(
@@ -125,6 +177,9 @@ def _bounded_step(curvature: Reals, gradient: Reals, low: Reals, high: Reals) ->
     matrix = curvature / scale / scale[:, None]
     matrix += np.eye(len(scale)) * (1e-10 - 2 * np.linalg.eigvalsh(matrix).min(initial=0))
     gradient, low, high = gradient / scale, low * scale, high * scale
+    free: Reals = np.linalg.solve(matrix, gradient)
+    if ((low <= free) & (free <= high)).all():
+        return np.asarray(free / scale)
     step, held = np.zeros(len(scale)), np.zeros(len(scale), dtype=bool)
     for _ in range(4 * len(scale)):
         move = np.zeros(len(scale))

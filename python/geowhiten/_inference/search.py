@@ -17,10 +17,16 @@ from .._inputs.checks import Reals
 from .._vecchia.operator import Graph, NotPositiveDefiniteError, Operator
 from .data import LikelihoodData
 from .objective import Evaluation, maximize_likelihood
+from .optimizer import Futile
 from .sums import Summable
 
 PILOT_TOLERANCE = 0.02  # the log-likelihood that a pilot fit may leave behind
 RANKING_ROWS = 1_000  # the conditionals on which starts are ranked
+RANKING_NEIGHBORS = 12  # rank them as 30 do, in a fifth of the time
+# Shortcuts. In 85 real and simulated fits they changed one choice, where the evidence was a tie.
+SAME_PEAK = 1.0  # a climb that aims within this log-likelihood of a known peak will end there
+MOST_SURPRISE = 10  # what is left of a climb gains at most this many times its next step's promise
+WORTH_REORDERING = 0.5  # the share of its price that anisotropy must earn on the first neighbours
 KURTOSIS_ROWS = 3_000
 SAMPLE_GROWTH = 20  # from one sample to the next; each then needs two or three steps
 
@@ -48,13 +54,16 @@ class Search:
         as much of it. So it is divided by that.
         """
         gain = (richer.value - plainer.value) / self.data.sample(self.rows).weight
-        price = (richer.unknown_count - plainer.unknown_count) * math.log(self.rows) / 2
+        price = self._price(richer.unknown_count, plainer)
         if gain > price:
             slots = self.data.ordering.slots
             errors, variances = self.errors(plainer, slots[:: len(slots) // KURTOSIS_ROWS + 1])
             squares = errors**2 / variances
             gain /= max(squares.var() / (squares.mean() ** 2 + 1e-300) / 2, 1)
         return gain - price
+
+    def _price(self, unknown_count: int, plainer: Evaluation) -> float:
+        return (unknown_count - plainer.unknown_count) * math.log(self.rows) / 2
 
     def errors(self, evaluation: Evaluation, slots: np.ndarray) -> tuple[Reals, Reals]:
         """Of predicting the sites in these slots from earlier ones, and their variances."""
@@ -92,8 +101,14 @@ class Search:
         free = all(part.length_scale is None for part in template.parts)
         if not free or self.data.space.dimensions == 1:
             return self.fit(template.replace(anisotropy=False))
-        stretched = self.fit(template.replace(anisotropy=True))
+        self._prepare(template.replace(anisotropy=True))
+        stretched = self.best_of_starts(template.replace(anisotropy=True))
         plain = self.best_of_starts(template.replace(anisotropy=False), stretched.covariance)
+        gain = (stretched.value - plain.value) / self.data.sample(self.rows).weight
+        promising = gain > WORTH_REORDERING * self._price(stretched.unknown_count, plain)
+        if promising and (refined := self.refine(stretched)) is not stretched:
+            stretched = refined
+            plain = self.best_of_starts(plain.template, plain.covariance, grid=False)
         return stretched if self.evidence(stretched, plain) > 0 else self.refine(plain)
 
     def refine(self, found: Evaluation) -> Evaluation:
@@ -101,13 +116,20 @@ class Search:
         for _ in range(4):
             if not self.data.follow(found.covariance.kernel(self.data.space).metric):
                 break
-            found = self.best_of_starts(found.template, found.covariance)
+            found = self.best_of_starts(found.template, found.covariance, grid=False)
         return found
 
     def best_of_starts(
-        self, template: Covariance, *guesses: Covariance, grid: bool = True
+        self,
+        template: Covariance,
+        *guesses: Covariance,
+        grid: bool = True,
+        to_beat: Evaluation | None = None,
     ) -> Evaluation:
-        """Maximise on the pilot sample from the most promising starts, and keep the highest."""
+        """Maximise on the pilot sample from the most promising starts, and keep the highest.
+
+        A start is dropped once it heads for a known peak, or cannot earn its price over `to_beat`.
+        """
         parameters = self.parameters(template)
         vectors = [parameters.encode(guess) for guess in guesses]
         ranked = self._rank(parameters, [*vectors, *(_starts(parameters) if grid else ())])
@@ -115,10 +137,21 @@ class Search:
         count = 3 if self.rows <= 400 else 2 if self.rows <= 1_500 else 1
         if any(part.rugged for part in template.parts):
             count += 3
-        peaks = [
-            self._maximize(self.rows, parameters, start, PILOT_TOLERANCE)[0]
-            for start in ranked[:count]
-        ]
+        weight, needed = self.data.sample(self.rows).weight, -math.inf
+        if to_beat:
+            unknown_count = len(parameters.unknowns) + parameters.profiled
+            needed = to_beat.value + weight * self._price(unknown_count, to_beat)
+        peaks: list[Evaluation] = []
+
+        def futile(vector: Reals, value: float, gain: float) -> bool:
+            return value + MOST_SURPRISE * gain < needed or any(
+                value + gain < peak.value + SAME_PEAK * weight / 4
+                and peak.drop_at(vector) < SAME_PEAK * weight
+                for peak in peaks
+            )
+
+        for start in ranked[:count]:
+            peaks.append(self._maximize(self.rows, parameters, start, PILOT_TOLERANCE, futile)[0])
         return max(peaks, key=lambda peak: peak.value)
 
     def finish(self, found: Evaluation, size: int) -> tuple[Evaluation, bool]:
@@ -136,11 +169,21 @@ class Search:
         )
 
     def _maximize(
-        self, size: int, parameters: Parameters, start: Reals, tolerance: float
+        self,
+        size: int,
+        parameters: Parameters,
+        start: Reals,
+        tolerance: float,
+        futile: Futile | None = None,
     ) -> tuple[Evaluation, bool]:
         sample = self.data.sample(size)
         return maximize_likelihood(
-            self.data.with_repeats(sample), self.reml, parameters, start, tolerance * sample.weight
+            self.data.with_repeats(sample),
+            self.reml,
+            parameters,
+            start,
+            tolerance * sample.weight,
+            futile,
         )
 
     def _all_rows(self) -> Summable:
@@ -159,7 +202,10 @@ class Search:
         """The starts that can be factored, best first."""
         if len(vectors) == 1:
             return list(vectors)
-        sample, tried = self.data.with_repeats(self.data.sample(min(self.rows, RANKING_ROWS))), []
+        rough = self.data.sample(min(self.rows, RANKING_ROWS))
+        if parameters.template.nugget is None:  # else a start may factor only on fewer neighbours
+            rough = rough.nearest(RANKING_NEIGHBORS)
+        sample, tried = self.data.with_repeats(rough), []
         for vector in vectors:
             try:
                 tried.append(Evaluation.at(sample, parameters, vector, self.reml, slopes=False))

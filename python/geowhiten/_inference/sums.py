@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -50,6 +50,11 @@ class Conditionals:
         rows = float(self.importance.sum()) or len(self.graph.rows)
         p = self.columns.shape[1]
         return Sums(rows, logs[0], products.reshape(-1, p, p), information)
+
+    def nearest(self, count: int) -> Conditionals:
+        """The same sites, given only their nearest `count` neighbours."""
+        rows, neighbors = self.graph
+        return replace(self, graph=Graph(rows, neighbors[:, :count].copy()))
 
     @property
     def weight(self) -> float:
