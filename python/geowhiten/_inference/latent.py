@@ -34,6 +34,8 @@ MOST_ROUNDS = 4  # of gathering and ordering the sites anew, for the covariance 
 REGATHER_FROM = 1.5  # times as many groups as there are
 ROWS_A_SITE = 1.5  # from here on, repeats tell a site's nugget from its rows' own scatter
 DOUBLED_UP_TO = 1_200  # sites. So few can afford twice the neighbours, and weak fields need them
+DENSE_UP_TO = 600  # sites. Up to here a dense sweep is the cheaper one
+TOLERANCE = 0.01  # but for exact fits of few rows, where sweeps are cheap
 FEWEST_SITES = 5  # for a field
 TREND_NEIGHBORS = 15  # for the trend of a fold
 SETTLED_TREND = 1_000  # rows for each term, from which on a fold keeps the trend of all rows
@@ -60,6 +62,11 @@ class LatentFit:
     def log_likelihood(self) -> float:
         """Of the outcomes, at the trend that was found."""
         return self.prior.without(self.point.evaluation.profile) + self.point.state.correction()
+
+    def with_features(self, features: Reals) -> LatentFit:
+        """With other values in the trend's columns, and nothing fitted again."""
+        prior = replace(self.prior, design=self.prior.basis.design(features))
+        return replace(self, data=replace(self.data, features=features), prior=prior)
 
     def trend_of(self, rows: Indices, threads: int) -> Trend:
         """That of some of the stand-ins alone, under the same covariance."""
@@ -192,7 +199,7 @@ class Fitter:
         """A Gaussian search on the stand-ins as they are."""
         rows = self._stand_ins(sites, state)
         repeats = Repeats(rows)
-        few = self.gathers and len(repeats.sites) <= DOUBLED_UP_TO
+        few = self.gathers and DENSE_UP_TO < len(repeats.sites) <= DOUBLED_UP_TO
         data = LikelihoodData(
             rows,
             repeats,
@@ -209,8 +216,14 @@ class Fitter:
     def _maximize(
         self, search: Search, template: Covariance, start: Covariance, state: State, exact: bool
     ) -> tuple[Point, bool]:
-        propagation = Propagation(search.data, self._prior, exact)
-        return maximize_marginal(propagation, search.parameters(template), start, state, self.reml)
+        dense = exact or (len(search.data.sites) <= DENSE_UP_TO and self._may_be_dense(template))
+        tight = float(np.clip((len(self.data.y) / 10_000) ** 2, 1e-6, TOLERANCE))
+        settings = self.reml, tight if exact else TOLERANCE
+        propagation = Propagation(search.data, self._prior, dense)
+        return maximize_marginal(propagation, search.parameters(template), start, state, *settings)
+
+    def _may_be_dense(self, template: Covariance) -> bool:
+        return (self.gathers or self.exact) and any(part.variance != 0 for part in template.parts)
 
 
 def _has_signal(search: Search, prior: TrendPrior, found: Evaluation) -> bool:

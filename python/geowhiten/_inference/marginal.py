@@ -53,11 +53,17 @@ class Point:
 
 
 def maximize_marginal(
-    propagation: Propagation, parameters: Parameters, start: Covariance, state: State, reml: bool
+    propagation: Propagation,
+    parameters: Parameters,
+    start: Covariance,
+    state: State,
+    reml: bool,
+    tolerance: float,
 ) -> tuple[Point, bool]:
-    """The optimum, and whether both the search and the sweeps reached it."""
-    # Tight where sweeps are cheap. Both the gain that is left and the stand-ins' change meet it.
-    tolerance = float(np.clip((len(state.log_evidence) / 10_000) ** 2, 1e-6, 0.01))
+    """The optimum, and whether both the search and the sweeps reached it.
+
+    Both the gain that is left and the stand-ins' change in a sweep meet the tolerance.
+    """
     best: Point | None = None
 
     def objective(vector: Reals) -> Point:

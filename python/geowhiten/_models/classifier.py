@@ -44,7 +44,7 @@ class SpatialClassifier(ClassifierMixin, SpatialModel):  # type: ignore[misc]
     Parameters
     ----------
     estimator : classifier, optional
-        The learner, which needs `predict_proba`. It is fitted 10 times. The default is gradient
+        The learner, which needs `predict_proba`. It is fitted 15 times. The default is gradient
         boosting, which takes missing values and text.
     coords : "auto" or list of column names or positions
         The coordinates among the columns of X. "auto" takes the usual names (lon/lat,
@@ -76,7 +76,8 @@ class SpatialClassifier(ClassifierMixin, SpatialModel):  # type: ignore[misc]
     --------
     >>> import numpy as np, geowhiten as gw
     >>> X = np.random.default_rng(0).random((500, 3))  # two coordinates and a feature
-    >>> field = gw.simulate(X[:, :2], gw.Exponential(0.3, variance=1, nugget=0), random_state=0)
+    >>> covariance = gw.Exponential(length_scale=0.3, variance=1, nugget=0)
+    >>> field = gw.simulate(X[:, :2], covariance, random_state=0)
     >>> y = np.where(field + 2 * X[:, 2] > 1, "forest", "meadow")
     >>> model = gw.SpatialClassifier().fit(X[:400], y[:400])
     >>> model.classes_.tolist(), model.predict_proba(X[400:]).shape

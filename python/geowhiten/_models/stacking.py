@@ -55,12 +55,16 @@ def squared_error(y: Reals, variance: Reals) -> Loss:
 
 
 def weigh(
-    predictions: Mapping[str, Reals], loss: Loss, distance: Reals, independence: Reals
+    predictions: Mapping[str, Reals],
+    loss: Loss,
+    distance: Reals,
+    independence: Reals,
+    priced: bool = True,
 ) -> Weights:
     """From each method's held-out prediction of every row, and `Folds`'s account of those rows.
 
-    The first method is the plainest. The others together must pay the BIC's price for one
-    parameter, so that it stands alone where there is nothing more to learn.
+    The first method is the plainest. If `priced`, the others together must pay the BIC's price for
+    one parameter, so that it stands alone where there is nothing more to learn.
     """
     rows = np.arange(0, len(distance), len(distance) // MOST_ROWS + 1)
     evidence = independence[rows] * len(distance) / len(rows)
@@ -89,7 +93,7 @@ def weigh(
         other = fit(fewer)
         if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + MEMBER_PRICE:
             names, (value, shares) = fewer, other
-    if (alone := fit(names[:1]))[0] < value + math.log(evidence.sum() + 1) / 2:
+    if priced and (alone := fit(names[:1]))[0] < value + math.log(evidence.sum() + 1) / 2:
         shares = alone[1]
     shares = np.where(shares < LEAST_WEIGHT, 0, shares)
     used = np.flatnonzero(shares.any(axis=1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._vecchia.operator import distinct_sites
 from .automatic import FieldFitter
 from .field import Field
 from .pooled import PooledField
+from .totals import match_total
 
 
 def latent_fitter(settings: FieldFitter, data: Observations, likelihood: Likelihood) -> Fitter:
@@ -28,9 +30,12 @@ class LatentField:
     field: Field  # of the stand-ins
     link: str
     dispersion: float
+    shift: float = 0.0  # with `ceiling`, what makes the predictions under a log link add up
+    ceiling: float = math.inf
 
     @classmethod
-    def of(cls, found: LatentFit, settings: FieldFitter) -> LatentField:
+    def of(cls, found: LatentFit, settings: FieldFitter, automatic: bool) -> LatentField:
+        """If it is `automatic`, the rows' predictions from each other get their total."""
         data, likelihood = found.data, found.point.state.likelihood
         solver = settings.prediction_neighbors, settings.continuous
         if len(distinct_sites(data.sites)[0]) < len(data.sites):
@@ -38,21 +43,36 @@ class LatentField:
         else:
             data = replace(data, repeat_variance=None)
             field = Field(data, found.covariance, found.trend, *solver)
-        return cls(field, likelihood.link, likelihood.dispersion)
+        plain, cavities = (
+            cls(field, likelihood.link, likelihood.dispersion),
+            found.point.state.cavities,
+        )
+        if likelihood.link != "log" or not automatic:
+            return plain
+        shift, ceiling = match_total(plain.adjusted(*cavities), *likelihood.targets(cavities))
+        return replace(plain, shift=shift, ceiling=ceiling)
 
     def on_rows(self, found: LatentFit, rows: Indices, threads: int) -> LatentField:
         """From some of the stand-ins of its fit, under the same covariance."""
         trend = found.trend_of(rows, threads)
         return replace(
-            self, field=replace(self.field, data=self.field.data.take(rows), trend=trend)
+            self,
+            field=replace(
+                self.field,
+                data=replace(self.field.data, features=found.data.features).take(rows),
+                trend=trend,
+            ),
         )
+
+    def adjusted(self, mean: Reals, variance: Reals) -> Latent:
+        return Latent(mean + self.shift, variance, self.dispersion, self.ceiling)
 
     def predict(self, sites: Reals, features: Reals, threads: int, latent: bool = False) -> Latent:
         """With `latent`, the nugget is left out."""
         mean, variance = self.field.predict(sites, features, True, threads, latent)
         kernel = self.field.kernel
         own = np.minimum(variance, kernel.total - kernel.nugget if latent else kernel.total)
-        found = Latent(mean, np.maximum(own, 1e-12 * kernel.total), self.dispersion)
+        found = self.adjusted(mean, np.maximum(own, 1e-12 * kernel.total))
         # The rest is doubt about the trend, as for a class with no counts. It must not be
         # exponentiated into the mean.
         if self.link == "log":
@@ -67,4 +87,4 @@ def widened(field: Latent, variance: Reals, link: str) -> Latent:
         mean = mean - variance / 2
     elif link == "logit":  # the logistic curve is close to a normal one with the variance 2.9
         mean = mean * np.sqrt((2.9 + total) / (2.9 + field.variance))
-    return Latent(mean, total, field.dispersion)
+    return field._replace(mean=mean, variance=total)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -29,9 +30,15 @@ class Latent(NamedTuple):
     mean: Reals
     variance: Reals
     dispersion: float
+    ceiling: float = math.inf  # under a log link, values above it count as it
 
     def take(self, rows: Any) -> Latent:
-        return Latent(self.mean[rows], self.variance[rows], self.dispersion)
+        return self._replace(mean=self.mean[rows], variance=self.variance[rows])
+
+    def at_scores(self, scores: Reals) -> Latent:
+        """Known to lie so many deviations from the mean."""
+        values = self.mean + np.sqrt(self.variance) * scores
+        return self._replace(mean=values, variance=np.zeros(len(values)))
 
 
 class Distribution(ABC):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import betainc, digamma, ndtr, polygamma
+from scipy.special import betainc, digamma, log_ndtr, ndtr, polygamma
 
 from .._inputs.checks import Reals
 from .distribution import Latent
@@ -16,8 +16,15 @@ _STEPS = np.linspace(-12, 12, 73)  # in standard deviations; the tails are expon
 
 def lognormal_moments(field: Latent, exposure: Reals) -> tuple[Reals, Reals]:
     """The mean and variance of exposure x exp(field)."""
-    mean = exposure * np.exp((field.mean + field.variance / 2).clip(max=LARGEST_LOG))
-    return mean, mean**2 * np.expm1(field.variance.clip(max=LARGEST_LOG))
+    mean, variance, ceiling = field.mean, field.variance, min(field.ceiling, LARGEST_LOG)
+    deviation = np.sqrt(variance).clip(1e-100)
+    room = ((ceiling - mean) / deviation).clip(-1e150, 1e150)
+    first, second = (
+        np.exp(power * mean + power**2 * variance / 2 + log_ndtr(room - power * deviation))
+        + np.exp(power * ceiling) * ndtr(-room)
+        for power in (1, 2)
+    )
+    return exposure * first, exposure**2 * (second - first**2).clip(0)
 
 
 def logistic_moments(field: Latent) -> tuple[Reals, Reals]:
@@ -39,7 +46,7 @@ def logistic_moments(field: Latent) -> tuple[Reals, Reals]:
 def above(field: Latent, limit: Reals) -> Reals:
     """The chance that the field exceeds the limit."""
     chance: Reals = ndtr((field.mean - limit) / np.sqrt(field.variance).clip(1e-100))
-    return chance
+    return chance * (limit < field.ceiling)
 
 
 def above_log_ratio(field: Latent, shift: Reals, a: Reals | float, b: Reals | float) -> Reals:
@@ -48,17 +55,19 @@ def above_log_ratio(field: Latent, shift: Reals, a: Reals | float, b: Reals | fl
     The tails of binomial, negative binomial and gamma responses all have this form. The sum runs
     over the narrower of the two sides, across which the other is smooth.
     """
-    mean, a, b = np.broadcast_arrays(field.mean + shift, a, b)
+    mean, top, a, b = np.broadcast_arrays(field.mean + shift, field.ceiling + shift, a, b)
     deviation, width = np.sqrt(field.variance), np.sqrt(polygamma(1, a) + polygamma(1, b))
     chance, narrow = np.empty(len(mean)), deviation < width
     for rows, average in ((narrow, _over_field), (~narrow, _over_ratio)):
-        chance[rows] = average(*(each[rows, None] for each in (mean, deviation, a, b, width)))
+        chance[rows] = average(*(each[rows, None] for each in (mean, deviation, top, a, b, width)))
     return chance.clip(0, 1)
 
 
-def _over_field(mean: Reals, deviation: Reals, a: Reals, b: Reals, width: Reals) -> Reals:
+def _over_field(
+    mean: Reals, deviation: Reals, top: Reals, a: Reals, b: Reals, width: Reals
+) -> Reals:
     nodes, masses = normal_rule(NODES)
-    ratio = mean + deviation * nodes
+    ratio = np.minimum(mean + deviation * nodes, top)
     # The smaller of the two shares keeps its digits.
     low, share = ratio < 0, logistic(-np.abs(ratio))
     tail = betainc(np.where(low, a, b), np.where(low, b, a), share)
@@ -66,9 +75,13 @@ def _over_field(mean: Reals, deviation: Reals, a: Reals, b: Reals, width: Reals)
     return chance
 
 
-def _over_ratio(mean: Reals, deviation: Reals, a: Reals, b: Reals, width: Reals) -> Reals:
+def _over_ratio(
+    mean: Reals, deviation: Reals, top: Reals, a: Reals, b: Reals, width: Reals
+) -> Reals:
     ratio = digamma(a) - digamma(b) + width * _STEPS
     logs = -a * np.logaddexp(0, -ratio) - b * np.logaddexp(0, ratio)
     masses = np.exp(logs - logs.max(axis=1, keepdims=True))
-    chance: Reals = (masses * ndtr((mean - ratio) / deviation)).sum(axis=1) / masses.sum(axis=1)
+    under = ((top - ratio) / (width * (_STEPS[1] - _STEPS[0])) + 0.5).clip(0, 1)  # of each step
+    chance: Reals = (masses * under * ndtr((mean - ratio) / deviation)).sum(axis=1)
+    chance /= masses.sum(axis=1)
     return chance

@@ -103,7 +103,7 @@ class LogConcave(Likelihood):
         """Its first derivative by the latent value, and minus its second."""
 
     def targets(self, cavities: Normal) -> tuple[Reals, Reals]:
-        return self.y / self.exposure, self.exposure / self.exposure.mean()
+        return self.y / self.exposure, self.exposure
 
     def match(self, cavities: Normal) -> Match:
         found = np.empty((3, len(self.y)))

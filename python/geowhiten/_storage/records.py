@@ -142,13 +142,15 @@ RECORDS = MODELS | {
     "response model": _record(
         "_models.latent.response.ResponseModel", "response parts left_out residuals"
     ),
-    "latent values": _record("_responses.distribution.Latent", "mean variance dispersion"),
-    "latent field": _record("_prediction.latent.LatentField", "field link dispersion"),
-    "latent method": _record("_models.latent.members.LatentMember", "fields learned spatial"),
+    "latent values": _record("_responses.distribution.Latent", "mean variance dispersion ceiling"),
+    "latent field": _record(
+        "_prediction.latent.LatentField", "field link dispersion shift ceiling"
+    ),
+    "latent method": _record("_models.latent.members.LatentMember", "fields learns spatial"),
     "mixture": _record(
         "_models.latent.members.Mixture", "table=layout methods=members learned weights remoteness"
     ),
-    "learned": _record("_models.latent.members.Learned", "learners sees_coords scores"),
+    "learned": _record("_models.latent.members.Learned", "learners scores"),
     "scores": _record("_models.latent.scores.Scores", "link least"),
     "class scores": _record("_models.latent.scores.ClassScores", "link least learned count"),
 }

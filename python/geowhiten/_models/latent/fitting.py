@@ -17,12 +17,12 @@ from ..._inference.propagation import State
 from ..._inputs.checks import NOTHING, Reals
 from ..._prediction.automatic import FieldFitter
 from ..._prediction.latent import LatentField, latent_fitter
-from ..._responses.distribution import Latent, Part
+from ..._responses.distribution import Part
 from ..._responses.response import Response
 from ..._vecchia.operator import Operator, Ordering
 from ..layout import Inputs, Layout
 from ..selection import Whiteness
-from .members import Mixture
+from .members import LatentMember, Mixture
 from .methods import LatentTraining
 from .response import ResponseModel
 from .selection import METHODS, select_for_mean
@@ -54,7 +54,10 @@ class ResponseTraining(NamedTuple):
             own = inputs.sites[rows], likelihood.y, inputs.trend[rows]
             data = Observations(self.layout.space, *own, NOTHING, mean)
             fits.append(latent_fitter(self.fitter, data, likelihood).fit(self.template))
-        mixtures = [Mixture.of_field(self.layout, LatentField.of(f, self.fitter)) for f in fits]
+        fields = [LatentField.of(fit, self.fitter, self.template is None) for fit in fits]
+        mixtures = [
+            Mixture.of(self.layout, "linear", LatentMember([f], False, True)) for f in fields
+        ]
         return self._model(parts, mixtures, fits), _result(parts, fits, self.layout.trend_names())
 
     def weigh(
@@ -85,15 +88,16 @@ class ResponseTraining(NamedTuple):
         for part, mixture, fit in zip(parts, mixtures, fits, strict=True):
             state, threads = fit.point.state, self.fitter.threads
             (mean, variance), residuals = np.empty((2, n)), np.empty(n)
-            mean[part.rows], variance[part.rows] = state.cavities
+            own = mixture.first.fields[0].adjusted(*state.cavities)
+            mean[part.rows], variance[part.rows] = own[:2]
             residuals[part.rows] = fit.field_at_rows()
             if len(state.log_evidence) < n:  # the others were never in it
                 rows = np.setdiff1d(np.arange(n), part.rows)
                 first = mixture.first_alone()
                 others = self.inputs.take(rows)
-                mean[rows], variance[rows], _ = first.predict(others, threads)[0].fields[0]
+                mean[rows], variance[rows] = first.predict(others, threads)[0].fields[0][:2]
                 residuals[rows] = first.components(others, threads).spatial
-            left_out.append(Latent(mean, variance, state.likelihood.dispersion))
+            left_out.append(own._replace(mean=mean, variance=variance))
         return ResponseModel(self.response, mixtures, left_out, residuals)
 
     def _morans_i(self, fit: LatentFit, sites: Reals) -> Whiteness:

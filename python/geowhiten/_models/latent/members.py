@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs.checks import Reals
+from ..._inputs.checks import NOTHING, Reals
 from ..._prediction.kriger import normal_scores
 from ..._prediction.latent import LatentField, widened
 from ..._prediction.outcomes import Component
@@ -25,46 +25,43 @@ from .scores import Scores
 
 @dataclass(frozen=True)
 class Learned:
-    """The learners of all folds, which see X with or without its coordinates."""
+    """The learners of all folds."""
 
     learners: list[Any]
-    sees_coords: bool
     scores: Scores
 
     def predict(self, layout: Layout, inputs: Inputs, threads: int) -> Reals:
-        encoded = takes_encoded(self.learners[0])
-        table = layout.for_learner(inputs, encoded, coords=self.sees_coords)
+        table = layout.for_learner(inputs, takes_encoded(self.learners[0]))
         return self.scores.predict(self.learners, table, threads)
 
 
 @dataclass(frozen=True)
 class LatentMember:
-    """One field, or one for each of several classes. Learners' scores are columns of its trend.
+    """One field, or one for each of several classes.
 
-    If it is not `spatial`, its fields have no variance, and only calibrate those scores.
+    If it `learns`, the learners' score is the last column of each trend. If it is not `spatial`,
+    that is the only one, and the fields have no variance: they only calibrate the scores.
     """
 
     fields: list[LatentField]
-    learned: list[str]  # names in the mixture's `learned`
+    learns: bool
     spatial: bool
 
-    def features(self, trend: Reals, scores: dict[str, Reals], index: int) -> Reals:
+    def features(self, trend: Reals, scores: Reals, index: int) -> Reals:
         """Of one of its fields."""
-        return trend_columns(trend, [scores[name] for name in self.learned], index, self.spatial)
+        return trend_columns(trend, scores, index, self.spatial) if self.learns else trend
 
-    def predict(
-        self, inputs: Inputs, scores: dict[str, Reals], threads: int, latent: bool
-    ) -> list[Latent]:
+    def predict(self, inputs: Inputs, scores: Reals, threads: int, latent: bool) -> list[Latent]:
         return [
             field.predict(inputs.sites, self.features(inputs.trend, scores, i), threads, latent)
             for i, field in enumerate(self.fields)
         ]
 
 
-def trend_columns(trend: Reals, scores: list[Reals], index: int, spatial: bool) -> Reals:
-    if not scores:
+def trend_columns(trend: Reals, scores: Reals, index: int, spatial: bool) -> Reals:
+    if scores.ndim == 1:  # there are none
         return trend
-    return np.column_stack([trend if spatial else trend[:, :0], *(s[:, index] for s in scores)])
+    return np.column_stack([trend if spatial else trend[:, :0], scores[:, index]])
 
 
 @dataclass(frozen=True)
@@ -73,14 +70,15 @@ class Mixture:
 
     layout: Layout
     members: dict[str, LatentMember]
-    learned: dict[str, Learned]
+    learned: Learned | None
     weights: Weights
     remoteness: Remoteness | None
 
     @classmethod
-    def of_field(cls, layout: Layout, field: LatentField) -> Mixture:
-        members = {"linear": LatentMember([field], [], True)}
-        return cls(layout, members, {}, Weights.fixed({"linear": 1.0}), None)
+    def of(
+        cls, layout: Layout, name: str, member: LatentMember, learned: Learned | None = None
+    ) -> Mixture:
+        return cls(layout, {name: member}, learned, Weights.fixed({name: 1.0}), None)
 
     @property
     def first(self) -> LatentMember:
@@ -91,7 +89,7 @@ class Mixture:
 
     @property
     def learners(self) -> list[Any]:
-        return [learner for each in self.learned.values() for learner in each.learners]
+        return self.learned.learners if self.learned else []
 
     def predict(self, inputs: Inputs, threads: int, latent: bool = False) -> list[Component]:
         """With `latent`, of the field without its nugget."""
@@ -118,21 +116,22 @@ class Mixture:
         )
 
     def components(self, inputs: Inputs, threads: int) -> Components:
-        """Of the first field's mean. The trend has the learners' scores at their training means."""
+        """Of the first field's mean. The trend has the learners' score at its training mean."""
         scores, total = self._scores(inputs, threads), np.zeros((3, len(inputs.sites)))
         for name, share in self._shares(inputs, threads).items():
             member = self.members[name]
             field, features = member.fields[0].field, member.features(inputs.trend, scores, 0)
-            typical, given = features.copy(), features.shape[1] - len(member.learned)
+            typical, given = features.copy(), features.shape[1] - int(member.learns)
             typical[:, given:] = field.data.features[:, given:].mean(axis=0)
             mean = field.predict(inputs.sites, features, False, threads)[0]
             linear, whole = field.trend_at(typical), field.trend_at(features)
-            total += share * np.array([linear, whole - linear, mean - whole])
+            total += share * np.array(
+                [linear + member.fields[0].shift, whole - linear, mean - whole]
+            )
         return Components(*total)
 
-    def _scores(self, inputs: Inputs, threads: int) -> dict[str, Reals]:
-        learned = self.learned.items()
-        return {name: each.predict(self.layout, inputs, threads) for name, each in learned}
+    def _scores(self, inputs: Inputs, threads: int) -> Reals:
+        return self.learned.predict(self.layout, inputs, threads) if self.learned else NOTHING
 
     def _shares(self, inputs: Inputs, threads: int) -> dict[str, Reals]:
         if self.remoteness is None or not self.weights.vary:

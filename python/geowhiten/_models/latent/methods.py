@@ -17,13 +17,13 @@ from ..._prediction.automatic import FieldFitter
 from ..._prediction.latent import LatentField, latent_fitter
 from ..._responses.distribution import Latent
 from ..._responses.likelihood import Likelihood
-from ..boosting import Lesson
-from ..crossfit import CrossFit, Task
+from ..boosting import Boosting, Lesson
+from ..crossfit import HASTE, CrossFit, Task
 from ..folds import Folds, make_folds
 from ..layout import Inputs, Layout
-from ..learners import takes_encoded
+from ..learners import fit_learner, takes_encoded
 from .members import LatentMember, Learned, trend_columns
-from .scores import Subject
+from .scores import Subject, fold_pairs
 
 FEWEST_OUTCOMES = 4  # of the rarer kind. With fewer, a field or a slope would only fit their luck
 
@@ -31,6 +31,10 @@ FEWEST_OUTCOMES = 4  # of the rarer kind. With fewer, a field or a slope would o
 class LatentTrial(NamedTuple):
     member: LatentMember
     fits: list[LatentFit]
+
+    @property
+    def log_likelihood(self) -> float:
+        return sum(fit.log_likelihood for fit in self.fits)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class LatentTraining:
 
     @functools.cached_property
     def linear(self) -> LatentTrial:
-        return self.fields({}, spatial=True)
+        return self.fields(NOTHING, spatial=True)
 
     @functools.cached_property
     def folds(self) -> Folds:
@@ -56,12 +60,12 @@ class LatentTraining:
         metric = best.covariance.kernel(space).metric
         return make_folds(space, self.inputs.sites, metric, fitter.seed, fitter.threads)
 
-    def fields(self, scores: dict[str, Reals], spatial: bool) -> LatentTrial:
-        """Around a trend that holds these held-out scores."""
+    def fields(self, scores: Reals, spatial: bool) -> LatentTrial:
+        """Around a trend that holds these held-out scores, if there are any."""
         fits, fields = [], []
         self.announce("covariance" if spatial else "calibration")
         for index, likelihood in enumerate(self.likelihoods):
-            features = trend_columns(self.inputs.trend, list(scores.values()), index, spatial)
+            features = trend_columns(self.inputs.trend, scores, index, spatial)
             rare = likelihood.rarer_outcomes < FEWEST_OUTCOMES
             settings, template = self.fitter, self.template
             if rare or not spatial:
@@ -69,47 +73,70 @@ class LatentTraining:
             rows = self.inputs.sites, likelihood.y, 0 * features if rare else features
             data = Observations(self.layout.space, *rows, NOTHING)
             fits.append(found := latent_fitter(settings, data, likelihood).fit(template))
-            fields.append(LatentField.of(found, settings))
-        return LatentTrial(LatentMember(fields, list(scores), spatial), fits)
+            fields.append(LatentField.of(found, settings, self.template is None))
+        return LatentTrial(LatentMember(fields, scores.size > 0, spatial), fits)
 
-    def held_out(self, trial: LatentTrial) -> list[Latent]:
+    def held_out(self, trial: LatentTrial, nested: Reals) -> list[Latent]:
         """Each row's latent values, as the training rows of its fold predict them."""
-        threads, found = self.fitter.threads, []
-        for field, fit in zip(trial.member.fields, trial.fits, strict=True):
+        threads, member, found = self.fitter.threads, trial.member, []
+        for index, (field, fit) in enumerate(zip(member.fields, trial.fits, strict=True)):
             parts = []
-            for train, test in self.folds.splits:
+            for (train, test), scores in zip(self.folds.splits, nested, strict=True):
+                own = fit
+                if member.spatial and member.learns:
+                    own = fit.with_features(member.features(self.inputs.trend, scores, index))
                 targets = self.inputs.sites[test], fit.data.features[test]
-                predicted = field.on_rows(fit, train, threads).predict(*targets, threads)
+                predicted = field.on_rows(own, train, threads).predict(*targets, threads)
                 parts.append(np.column_stack(predicted[:2]))
             mean, variance = self.folds.gather(parts).T
             found.append(Latent(mean, variance, field.dispersion))
         return found
 
-    def learn(self, learner: Any, subject: Subject, coords: bool) -> tuple[Learned, Reals]:
-        """The learners, and each row's held-out scores."""
-
-        def table(rows: Indices) -> Any:
-            inputs = self.inputs.take(rows)
-            return self.layout.for_learner(inputs, takes_encoded(learner), coords=coords)
-
-        def task(number: int) -> Task:
-            train, test = self.folds.splits[number]
-            train, usable = train[subject.usable[train]], subject.usable[test]
-            known, new = (
-                (None, None)
-                if subject.weights is None
-                else (subject.weights[train], subject.weights[test])
-            )
-            if not usable.all():  # every row needs a score, but these have no say in stopping
-                new = usable + 1e-9
-            check = Lesson(table(test), np.where(usable, subject.target[test], 0), new)
-            return Task(Lesson(table(train), subject.target[train], known), check)
-
+    def learn(self, learner: Any, subject: Subject) -> tuple[Learned, Reals]:
+        """The learners of all folds, and each row's held-out scores (n, fields)."""
         settings = self.fitter.seed, self.fitter.threads, self.announce, subject.settings
         fitting = CrossFit(learner, self.folds, *settings, subject.scores.predict)
-        found = fitting.fit("learner", task)
+        found = fitting.fit(
+            "learner", lambda i: self._task(learner, subject, *self.folds.splits[i])
+        )
         assert found is not None
-        return Learned(found[0], coords, subject.scores), found[1]
+        return Learned(found[0], subject.scores), found[1]
+
+    def nested_scores(
+        self, learner: Any, subject: Subject, learned: Learned, scores: Reals
+    ) -> Reals:
+        """(folds, n, fields) For each fold, scores from learners that saw neither it nor the row.
+
+        The ordinary scores of its training rows hold its test rows' responses. Kriging would
+        subtract those, and a method that gains 2% on new rows would seem to lose 1%.
+        """
+        splits, seed, threads = self.folds.splits, self.fitter.seed, self.fitter.threads
+        nested = np.array([scores] * len(splits))
+        for first, second, train in fold_pairs(self.folds):
+            self.announce("learner (nested)")
+            one, other = splits[first].test, splits[second].test
+            known, check, _ = self._task(learner, subject, train, np.append(one, other))
+            if learner is None:
+                plan = learned.learners[0].rounds // HASTE + 1, subject.settings, HASTE
+                fitted = Boosting.grow(known, seed, threads, None, *plan)[0]
+            else:
+                fitted = fit_learner(learner, known.table, known.target, seed, known.weights)
+            both = subject.scores.predict([fitted], check.table, threads)
+            nested[second, one], nested[first, other] = both[: len(one)], both[len(one) :]
+        return nested
+
+    def _task(self, learner: Any, subject: Subject, train: Indices, test: Indices) -> Task:
+        def lesson(rows: Indices) -> Lesson:
+            table = self.layout.for_learner(self.inputs.take(rows), takes_encoded(learner))
+            usable, weights = subject.usable[rows], subject.weights[rows]
+            if learner is not None:  # its own settings were chosen for rows that weigh 1
+                weights = weights / weights.mean() if np.ptp(weights) else np.ones(len(rows))
+            # Rows that are not usable need a score, but have no say in when to stop.
+            weights = np.where(usable, weights, 1e-9)
+            target = np.where(usable, subject.target[rows], 0)
+            return Lesson(table, target, weights if (weights != 1).any() else None)
+
+        return Task(lesson(train[subject.usable[train]]), lesson(test))
 
 
 def _unlinked(settings: FieldFitter) -> FieldFitter:

@@ -56,10 +56,8 @@ class ResponseModel:
         for index, component in enumerate(components):
             rows, columns = np.nonzero(chosen == index)
             known = [
-                Latent(mean + np.sqrt(variance) * own[rows, columns], 0 * mean, dispersion)
-                for (mean, variance, dispersion), own in zip(
-                    component.take(rows).fields, scores, strict=True
-                )
+                field.at_scores(own[rows, columns])
+                for field, own in zip(component.take(rows).fields, scores, strict=True)
             ]
             draws[rows, columns] = self._draw(known, exposures[rows], generator, latent)
         return draws

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +17,16 @@ from ..learners import mean_prediction, takes_encoded
 
 # A forest's 0 is not to be believed. A learner's output counts as at least this share of the mean.
 LEAST_SHARE = 0.02
+# Such rows say little each, so the default learner averages many varied trees, as a forest does. On
+# five public sets that lowered its held-out log loss by 0.3 to 4%.
+BAGGED = {
+    "bagging_fraction": 0.5,
+    "bagging_freq": 1,
+    "feature_fraction_bynode": 0.5,
+    "num_leaves": 31,
+    "min_data_in_leaf": 5,
+    "lambda_l2": 5,
+}
 FEWEST_CLASS_ROWS = 5  # in every fold; learners that cut five folds of their own need as many
 
 
@@ -63,24 +75,30 @@ class Subject(NamedTuple):
     """What a learner is to predict."""
 
     target: np.ndarray  # a mean, or the number of a class
-    weights: Reals | None
+    weights: Reals
     usable: np.ndarray  # which rows it is shown
     settings: dict[str, Any]  # for the default learner
     scores: Scores
 
 
+def fold_pairs(folds: Folds) -> Iterator[tuple[int, int, Indices]]:
+    """Every two folds, and the training rows that they share."""
+    for (first, one), (second, other) in itertools.combinations(enumerate(folds.splits), 2):
+        yield first, second, np.intersect1d(one.train, other.train, assume_unique=True)
+
+
 def subject_of_mean(likelihood: Likelihood, cavities: Normal, folds: Folds) -> Subject | None:
     """None if some fold would have nothing to learn from."""
     target, weights = likelihood.targets(cavities)
-    if any(np.ptp(target[fold.train]) == 0 for fold in folds.splits):
+    if any(np.ptp(target[rows]) == 0 for *_, rows in fold_pairs(folds)):
         return None
     mean = float(weights @ target / weights.sum())
     least = LEAST_SHARE * (min(mean, 1 - mean) if likelihood.link == "logit" else mean)
     return Subject(
         target,
-        weights if np.ptp(weights) else None,
+        weights,
         np.ones(len(target), bool),
-        {"objective": likelihood.objective},
+        {"objective": likelihood.objective} | BAGGED,
         Scores(likelihood.link, least),
     )
 
@@ -88,15 +106,17 @@ def subject_of_mean(likelihood: Likelihood, cavities: Normal, folds: Folds) -> S
 def subject_of_classes(codes: Indices, folds: Folds) -> Subject | None:
     """Rare classes are left to their fields. None if that leaves fewer than two."""
     counts = np.bincount(codes)
-    fewest = np.min([np.bincount(codes[f.train], minlength=len(counts)) for f in folds.splits], 0)
+    fewest = np.min(
+        [np.bincount(codes[rows], minlength=len(counts)) for *_, rows in fold_pairs(folds)], 0
+    )
     if len(learned := np.flatnonzero(fewest >= FEWEST_CLASS_ROWS)) < 2:
         return None
     several = {"objective": "multiclass", "num_class": len(learned)}
     least = LEAST_SHARE * float(counts[learned].min()) / len(codes)
     return Subject(
         np.searchsorted(learned, codes),
-        None,
+        np.ones(len(codes)),
         np.isin(codes, learned),
-        several if len(learned) > 2 else {"objective": "cross_entropy"},
+        (several if len(learned) > 2 else {"objective": "cross_entropy"}) | BAGGED,
         ClassScores("logit", least, learned, len(counts)),
     )

@@ -14,13 +14,14 @@ from ..._responses.distribution import Latent
 from ..._responses.likelihood import Normal
 from ..folds import FOLDS
 from ..selection import FEWEST_ROWS
-from ..stacking import Weights, weigh
+from ..stacking import weigh
 from .members import Learned, Mixture, class_probabilities
 from .methods import LatentTraining, LatentTrial
 from .scores import Subject, subject_of_classes, subject_of_mean
 
 METHODS = ("linear", "backfit", "plain")
-STEPS = 4 + 2 * FOLDS  # the most that one fit announces
+STEPS = 3 + FOLDS * (FOLDS + 1) // 2  # the most that one fit announces
+CLEAR_GAIN = 2  # in log-likelihood, beyond the half that chance gives each field
 LEAST_EVIDENCE = 1e-8  # of the best method's in a row, so that one wild row cannot rule the weights
 
 
@@ -35,7 +36,7 @@ def select_for_mean(training: LatentTraining, learner: Any, method: str) -> Sele
     likelihood, cavities = training.likelihoods[0], training.linear.fits[0].point.state.cavities
 
     def log_evidence(fields: list[Latent]) -> Reals:
-        mean, variance, dispersion = fields[0]
+        mean, variance, dispersion, _ = fields[0]
         return replace(likelihood, dispersion=dispersion).match(Normal(mean, variance))[0]
 
     def subject() -> Subject | None:
@@ -64,55 +65,40 @@ def _select(
     log_evidence: Callable[[list[Latent]], Reals],
     method: str,
 ) -> Selected:
-    trials, learned = {"linear": training.linear}, dict[str, Learned]()
-    if len(training.inputs.sites) >= FEWEST_ROWS and (subject := find_subject()):
-        learned, scores = _learn(training, learner_for(subject), subject)
-        trials["backfit"] = training.fields(scores, spatial=True)
-        if method == "auto":
-            trials["plain"] = training.fields(scores, spatial=False)
-        else:
-            del trials["linear"]
-    if len(trials) == 1:
-        return _selected(training, trials, learned, Weights.fixed(dict.fromkeys(trials, 1.0)))
-    logs = np.array([log_evidence(training.held_out(trial)) for trial in trials.values()])
-    evidence = np.exp(logs - logs.max(axis=0)).clip(LEAST_EVIDENCE)
-    folds, named = training.folds, dict(zip(trials, evidence, strict=True))
-    weights = weigh(named, _log_loss, folds.distance, folds.independence)
-    return _selected(training, trials, learned, weights)
+    trials = {"linear": training.linear}
+    if len(training.inputs.sites) < FEWEST_ROWS or not (subject := find_subject()):
+        return _alone(training, "linear", training.linear, None)
+    learner = learner_for(subject)
+    learned, scores = training.learn(learner, subject)
+    trials["backfit"] = training.fields(scores, spatial=True)
+    if method == "backfit":
+        return _alone(training, "backfit", trials["backfit"], learned)
+    trials["plain"] = training.fields(scores, spatial=False)
+
+    folds, nested = training.folds, training.nested_scores(learner, subject, learned, scores)
+    logs = np.array([log_evidence(training.held_out(each, nested)) for each in trials.values()])
+    evidence = dict(zip(trials, np.exp(logs - logs.max(axis=0)).clip(LEAST_EVIDENCE), strict=True))
+    # A learner that the likelihood has clearly called for need not prove itself once more.
+    gain = trials["backfit"].log_likelihood - trials["linear"].log_likelihood
+    proven = gain > CLEAR_GAIN + len(training.likelihoods) / 2
+    weights = weigh(evidence, _log_loss, folds.distance, folds.independence, priced=not proven)
+
+    at_rows = weights.at(folds.distance)
+    shares = dict.fromkeys(METHODS, 0.0) | {name: float(at_rows[name].mean()) for name in at_rows}
+    first = max(("linear", "backfit"), key=shares.__getitem__)
+    members = {name: trials[name].member for name in (first, *weights.names)}
+    used = learned if any(member.learns for member in members.values()) else None
+    mixture = Mixture(training.layout, members, used, weights, folds.remoteness)
+    return Selected(mixture, shares, trials[first].fits)
 
 
-def _learn(
-    training: LatentTraining, learner: Any, subject: Subject
-) -> tuple[dict[str, Learned], dict[str, Reals]]:
-    found = {"X": training.learn(learner, subject, coords=True)}
-    if training.layout.features:
-        try:
-            found["features"] = training.learn(learner, subject, coords=False)
-        except (ValueError, LookupError) as error:
-            if learner is None:
-                raise
-            # It has just worked on X, so it needs the coordinates or that number of columns.
-            training.announce(f"learner without coordinates left out: {error}")
-    return {key: each[0] for key, each in found.items()}, {k: v[1] for k, v in found.items()}
+def _alone(
+    training: LatentTraining, name: str, trial: LatentTrial, learned: Learned | None
+) -> Selected:
+    mixture = Mixture.of(training.layout, name, trial.member, learned)
+    return Selected(mixture, dict.fromkeys(METHODS, 0.0) | {name: 1.0}, trial.fits)
 
 
 def _log_loss(evidence: Reals, rows: Any) -> tuple[Reals, Reals]:
     evidence = evidence.clip(LEAST_EVIDENCE)
     return -np.log(evidence), -1 / evidence
-
-
-def _selected(
-    training: LatentTraining,
-    trials: dict[str, LatentTrial],
-    learned: dict[str, Learned],
-    weights: Weights,
-) -> Selected:
-    folds = training.folds if len(trials) > 1 else None
-    at_rows = weights.at(folds.distance if folds else np.ones(1))
-    shares = dict.fromkeys(METHODS, 0.0) | {k: float(v.mean()) for k, v in at_rows.items()}
-    spatial = [name for name, trial in trials.items() if trial.member.spatial]
-    first = max(spatial, key=shares.__getitem__)
-    members = {name: trials[name].member for name in (first, *weights.names)}
-    used = {name: learned[name] for member in members.values() for name in member.learned}
-    mixture = Mixture(training.layout, members, used, weights, folds and folds.remoteness)
-    return Selected(mixture, shares, trials[first].fits)

@@ -16,7 +16,7 @@ import numpy as np
 from ..._inputs.checks import Reals
 from .. import integrals
 from ..distribution import Distribution, Latent, Part, refuse
-from ..likelihood import LogConcave, logistic, normal_rule
+from ..likelihood import LogConcave, Normal, logistic, normal_rule
 from .binomial import presence
 
 CONSTANT_SHAPE = 1e8  # a gamma variable of this shape is its mean, to four digits
@@ -32,6 +32,10 @@ class Amounts(LogConcave):
 
     def level(self) -> float:
         return math.log(self.y.sum() / self.exposure.sum())
+
+    def targets(self, cavities: Normal) -> tuple[Reals, Reals]:
+        """An amount says as much whatever the unit of its exposure."""
+        return self.y / self.exposure, self.exposure / self.exposure.mean()
 
     def log_kernel(self, latent: Reals) -> Reals:
         excess = self._excess(latent)
