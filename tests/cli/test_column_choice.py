@@ -114,11 +114,11 @@ def test_a_warning_is_printed_once_with_the_files_row_numbers(cli, table, monkey
     cli(f"{FIT} --learner kriging")
     predict = gw.Kriging.predict_distribution
 
-    def warning(model, X):
+    def warning(model, X, **options):
         warnings.warn(f"{len(X)} rows are odd, such as rows 0, 1 and 2.", stacklevel=1)
         for name in ("band1", "band2"):
             warnings.warn(f"Column {name!r} is odd, first in row 0.", stacklevel=1)
-        return predict(model, X)
+        return predict(model, X, **options)
 
     monkeypatch.setattr(gw.Kriging, "predict_distribution", warning)
     table.assign(x=table.x.mask(table.index == 1)).to_csv("new.csv")

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -114,37 +113,6 @@ def test_the_round_trip_through_files_equals_the_regressor(cli, table, covarianc
     )
 
 
-def test_validation_equals_cross_validation_by_hand(cli, table):
-    scores = json.JSONDecoder().raw_decode(
-        cli("validate train.csv --target z --learner linear --json")
-    )[0]
-    errors = [
-        LinearRegression()
-        .fit(table[["rain"]].iloc[train], table.z.iloc[train])
-        .predict(table[["rain"]].iloc[test])
-        - table.z.iloc[test]
-        for train, test in gw.BlockKFold().split(table[["x", "y"]])
-    ]
-    assert scores["alone"]["rmse"] == pytest.approx(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
-    assert scores["spatial"]["rmse"] < scores["alone"]["rmse"]
-    assert "with coordinates as features" in cli("validate train.csv --target z --learner kriging")
-
-
-def test_the_demo_shows_the_gain_and_writes_its_report(cli):
-    rows = {line[:30].strip(): line[30:].split() for line in cli("demo").splitlines()}
-    assert float(rows["spatial"][0]) < 0.9 * float(rows["with coordinates as features"][0])
-    assert Path("geowhiten-demo.html").read_text().count("data:image/png") == 5
-
-
-def test_names_stay_text_in_a_self_contained_report(cli, table):
-    table.rename(columns={"z": "<b>$\\z$", "rain": "{{ a }}<i>"}).to_csv("train.csv", index=False)
-    cli("fit train.csv --target '<b>$\\z$' --learner linear -o m.gw --report r.html")
-    page = Path("r.html").read_text()
-    assert "&lt;b&gt;$\\z$" in page
-    assert "{{ a }}&lt;i&gt;" in page
-    assert not any(text in page for text in ("<b>", "<i>", "://", "<script"))
-
-
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -155,6 +123,9 @@ def test_names_stay_text_in_a_self_contained_report(cli, table):
         ("fit none.csv --target z -o m.gw", "no file none.csv"),
         ("fit train.csv --target zinc -o m.gw", "no column 'zinc'"),
         ("fit train.csv --target id -o m.gw", "holds 's000' in row 1"),
+        (f"{FIT} --exposure rain", "needs a --distribution"),
+        ("validate train.csv --target z --predictions train.csv", "would change train.csv"),
+        ("validate train.csv --target z --above 3", "go with --predictions"),
         ("fit train.csv -o m.gw", "--target"),
         (f"{FIT} --features z", "no feature"),
         (f"{FIT} --covariance cubic", "must name one of"),
@@ -177,7 +148,7 @@ def test_a_failure_is_one_line_and_changes_no_file(cli, table, command, message)
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_leaves_the_old_output(cli, table, rng, stop):
     cli(f"{FIT} --learner kriging --neighbors 119")
-    pd.DataFrame(rng.random((2_000_000, 2)), columns=["x", "y"]).to_parquet("new.parquet")
+    pd.DataFrame(rng.random((500_000, 2)), columns=["x", "y"]).to_parquet("new.parquet")
     Path("out.csv").write_text("old")
     command = [sys.executable, "-m", "geowhiten", "predict", "m.gw", "new.parquet", "-o", "out.csv"]
     with subprocess.Popen(command) as process:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._inputs.checks import Reals
 from .files import STREAM, check_outputs, replacing
 from .formats import Format, output_format
 from .formulas import escape
@@ -72,12 +71,16 @@ class Destination:
         return Geometry(name, self.crs).describe(batch)
 
 
-def with_numbers(table: Any, columns: Mapping[int | str, Reals]) -> Any:
-    """Replaces the columns that are given by position, and appends those given by name."""
+def with_numbers(table: Any, columns: Mapping[int | str, Any]) -> Any:
+    """Replaces the columns that are given by position, and appends those given by name.
+
+    An Arrow array among the latter stays as it is.
+    """
     metadata = dict(table.schema.metadata or {})
     for key, values in columns.items():
         if isinstance(key, str):
-            table = table.append_column(key, to_arrow(values))
+            ready = isinstance(values, pa.Array)
+            table = table.append_column(key, values if ready else to_arrow(values))
         else:
             table = table.set_column(key, table.column_names[key], to_arrow(values))
             metadata.pop(b"pandas", None)  # it would still describe the old type

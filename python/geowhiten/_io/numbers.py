@@ -22,13 +22,18 @@ _BELOW_THOUSAND = r"^[+-]?[1-9]\d{{0,2}}$"
 # True decimals have exactly three places or none in few cells: 1 in 10 would end in a zero.
 _TELLING_CELLS = 5
 _LOOKS_NUMERIC = (
-    r"^[<>~(+\-\x{2212}$€£' ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?[%$€£)\- ]*$"
+    r"^[<>≤≥=~(+\-\x{2212}$€£' ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?[%$€£)\- ]*$"
 )
 
 
 def is_text(column: Any) -> bool:
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def looks_numeric(text: Any) -> Any:
+    """For each cell."""
+    return pc.match_substring_regex(text, _LOOKS_NUMERIC)
 
 
 def _holds_numbers(kind: Any) -> bool:
@@ -108,10 +113,7 @@ class Numbers:
         if not is_text(column):
             return _holds_numbers(column.type) and column.null_count < len(column)
         present = self.present(column.drop_null()[:100_000]).drop_null()[:10_000]
-        return (
-            len(present) > 0
-            and pc.mean(pc.match_substring_regex(present, _LOOKS_NUMERIC)).as_py() >= 0.5
-        )
+        return len(present) > 0 and pc.mean(looks_numeric(present)).as_py() >= 0.5
 
     def read(self, column: Any, name: str, first_row: int = 0) -> Reals:
         """With NaN for what is missing. `first_row` counts the rows above this column's."""

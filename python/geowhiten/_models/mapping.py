@@ -73,10 +73,7 @@ class Map(Cached):
 
     def adding(self, *, quantiles: Sequence[float] = (), above: Sequence[float] = ()) -> Map:
         """With a layer for each of these quantiles, and for the chance of exceeding each value."""
-        if self.legend.codes() and (len(quantiles) or len(above)):
-            raise ValueError("A map of classes has no quantiles or thresholds.")
-        wanted = list(dict.fromkeys(quantiles)), list(dict.fromkeys(above))
-        return replace(self, legend=replace(self.legend, quantiles=wanted[0], thresholds=wanted[1]))
+        return replace(self, legend=self.legend.adding(quantiles, above))
 
     def compute(self, window: Grid) -> Tile:
         """One of the grid's windows."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +29,12 @@ class Legend:
     def names(self) -> list[str]:
         quantiles = [f"quantile_{level:.15g}" for level in self.quantiles]
         return ["mean", "std", *quantiles, *(f"above_{limit:.15g}" for limit in self.thresholds)]
+
+    def adding(self, quantiles: Sequence[float], above: Sequence[float]) -> Legend:
+        if self.codes() and (len(quantiles) or len(above)):
+            raise ValueError("Classes have no quantiles or thresholds.")
+        wanted = list(dict.fromkeys(quantiles)), list(dict.fromkeys(above))
+        return replace(self, quantiles=wanted[0], thresholds=wanted[1])
 
     def layers(self, predicted: Any) -> Sequence[Reals]:
         """From a predictive distribution."""

@@ -38,6 +38,7 @@ class Columns:
     target: int
     geographic: bool
     crs: str | None
+    left_out: Mapping[int, str]  # with their kinds
 
     @classmethod
     def choose(
@@ -84,9 +85,9 @@ class Columns:
             say(f"Features: {_listed((names[i], features[i]) for i in features) or 'none'}")
         if bands:
             say(f"Features from rasters: {_listed(bands.items())}")
-        if left := [(names[i], kind) for i, kind in found.items() if i not in features]:
-            say(f"Left out: {_listed(left)}")
-        return cls(coords, features, target, geographic, crs)
+        if left := {i: kind for i, kind in found.items() if i not in features}:
+            say(f"Left out: {_listed((names[i], left[i]) for i in left)}")
+        return cls(coords, features, target, geographic, crs, left)
 
 
 def _named_kind(source: Source, column: Any) -> str:

@@ -74,6 +74,9 @@ def predict(
     ] = None,
     coords: o.Coords = None,
     crs: o.Crs = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's trials or effort. Default: 1.")
+    ] = None,
     trust: Annotated[
         list[str] | None, Option(help="A type that the model's learner may use.")
     ] = None,
@@ -84,9 +87,11 @@ def predict(
     with needs("cli"):
         from . import mapping, predicting
     _require_one_job(table, cells, areas, covariates)
+    if exposure is not None and table is None:
+        raise ValueError("--exposure names a column of a TABLE; maps and areas are per unit.")
     request = predicting.Request(model, trust, crs, reading, covariates, summaries, scheduler)
     if table is not None:
-        predicting.predict(request, table, coords, _destination(output, verbatim))
+        predicting.predict(request, table, coords, exposure, _destination(output, verbatim))
     elif areas.areas is not None:
         mapping.write_areas(request, areas, cells.grid, _destination(output, verbatim))
     else:
@@ -116,16 +121,23 @@ def validate(
     roles: Roles,
     modelling: Modelling,
     reading: ReadingOptions,
+    summaries: Summaries,
     json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
     folds: int = 5,
     block_size: Annotated[
         float | None, Option(help="The side of a block (km for degrees).")
     ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rows with their held-out predictions.")
+    ] = None,
+    verbatim: o.Verbatim = False,
 ) -> None:
     """Compare plain and spatial models on held-out blocks."""
     with needs("cli"):
-        from . import fitting
-    fitting.validate(table, reading, roles, modelling, folds, block_size, json)
+        from . import validating
+    output = None if predictions is None else _destination(predictions, verbatim)
+    blocks = folds, block_size
+    validating.validate(table, reading, roles, modelling, blocks, json, output, summaries)
 
 
 @app.command()

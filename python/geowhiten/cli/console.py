@@ -97,15 +97,19 @@ class _Listeners:
 
     @contextmanager
     def listen(self) -> Iterator[list[FileWarning]]:
+        thread = threading.get_ident()
         with self.lock:
             if not self.heard:
                 self._install()
-            heard = self.heard[threading.get_ident()] = []
+            outer = self.heard.pop(thread, None)
+            heard = self.heard[thread] = []
         try:
             yield heard
         finally:
             with self.lock:
-                del self.heard[threading.get_ident()]
+                del self.heard[thread]
+                if outer is not None:
+                    self.heard[thread] = outer
                 if not self.heard:
                     self.handler.close()
 

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._inputs.extras import needs
 from .._io.destination import Destination, with_numbers
 from .._io.files import check_outputs
 from .._io.source import Source
 from .._models.mapping import Map, Tile, Tiles
+from .added import further_layers, require_new_names
 from .console import naming_file_rows, progress, say, say_escaped, say_written
 from .covariates import fixed_values, raster_paths
 from .options import Areas, Covariates, Grid, as_numbers
-from .predicting import Request, require_new_names
+from .predicting import Request
 
 
 def write_map(request: Request, cells: Grid, output: Path) -> None:
@@ -31,14 +33,14 @@ def write_map(request: Request, cells: Grid, output: Path) -> None:
         mask=None if cells.mask is None else _polygons(Source(cells.mask, request.reading)),
         **_features(request.covariates),
     )
-    plan = plan.adding(
-        quantiles=as_numbers(request.summaries.quantiles, "--quantiles"),
-        above=as_numbers(request.summaries.above, "--above"),
-    )
+    plan = plan.adding(**further_layers(request.summaries))
     with progress("Mapping") as step:
         plan.write(output, _with_progress(plan, _tiles(plan, request.scheduler), step))
     height, width = plan.grid.shape
     say(f"Wrote {width:,} x {height:,} cells to {output}, with {', '.join(plan.legend.names)}")
+    if codes := plan.legend.codes():
+        meanings = (f"{key.removeprefix('class_')} = {label}" for key, label in codes.items())
+        say(f"In the band class, {', '.join(meanings)}.")
     if not plan.grid.crs:
         say("It has no reference system; --crs sets one.")
 
@@ -51,7 +53,7 @@ def write_areas(
     if request.scheduler or summaries.quantiles or summaries.above:
         raise ValueError("--scheduler, --quantiles and --above do not go with --areas.")
     output.check([*request.inputs, areas.areas])
-    if not hasattr(model := request.load(), "predict_areas"):
+    if is_classifier(model := request.load()):
         raise ValueError("Classes have no mean or total; map their probabilities instead.")
     source = Source(areas.areas, request.reading)
     polygons, table = _polygons(source), source.read()

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.neural_network import MLPRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._io.kinds import MOST_CLASSES
+from .._models.classifier import SpatialClassifier
 from .._models.kriging import Kriging
 from .._models.regressor import SpatialRegressor
 from .._models.validation import Data
@@ -29,13 +30,16 @@ NOT_A_TIME = float(np.iinfo(np.int64).min)  # what NaT is as a number
 def make_model(data: Data, modelling: Modelling) -> Any:
     """Not yet fitted."""
     shared: dict[str, Any] = {
-        "coords": data.coords,
+        "coords": "auto" if data.tries_layer else data.coords,
         "geographic": data.geographic,
         "covariance": parse_covariance(modelling.covariance),
-        "response_transform": modelling.transform,
     }
     if modelling.neighbors is not None:
         shared["n_neighbors"] = modelling.neighbors
+    if data.kind == "classes":
+        _require_class_options(modelling)
+        return SpatialClassifier(make_learner(data, modelling), **shared)
+    shared |= {"response_transform": modelling.transform, "distribution": data.kind}
     if modelling.learner != "kriging":
         return SpatialRegressor(make_learner(data, modelling), method=modelling.method, **shared)
     if modelling.method != "auto":
@@ -48,33 +52,50 @@ def make_learner(data: Data, modelling: Modelling) -> Any:
     X, name = data.X, modelling.learner
     if name == "boosting":
         return None
-    small = len(X) < SMALL_ROWS
-    perceptron = MLPRegressor(
-        hidden_layer_sizes=(64,),
-        learning_rate_init=0.01,
-        alpha=1e-4 + small,
-        max_iter=2_000,
-        early_stopping=not small,
-    )
-    learners = {
-        "forest": RandomForestRegressor(
-            min_samples_leaf=5,
-            max_features=0.5,
-            max_samples=min(1.0, FOREST_ROWS / len(X)),
-            n_jobs=None if small else -1,
-        ),
-        "knn": KNeighborsRegressor(min(15, len(X) // 4 + 1)),
-        "linear": LinearRegression(),
-        "kriging": LinearRegression(),  # its trend
-        "mlp": TransformedTargetRegressor(perceptron, transformer=StandardScaler()),
-    }
-    steps = [SimpleImputer(keep_empty_features=True), StandardScaler(), learners[name]]
+    steps = [SimpleImputer(keep_empty_features=True), StandardScaler(), _last_step(data, name)]
     features = X.drop(columns=data.coords)
     dates = list(features.select_dtypes("datetime"))
     classes = list(features.select_dtypes(exclude=["number", "datetime"]))
     if classes or dates:
         steps.insert(0, _as_numbers(classes, dates))
     return make_pipeline(*steps)
+
+
+def _require_class_options(modelling: Modelling) -> None:
+    unwanted = {
+        "--learner kriging (try linear)": modelling.learner == "kriging",
+        "--method": modelling.method != "auto",
+        "--transform": modelling.transform,
+        "--distribution": modelling.distribution != "normal",
+    }
+    if given := [option for option, found in unwanted.items() if found]:
+        raise ValueError(f"The target names classes, which do not go with {given[0]}.")
+
+
+def _last_step(data: Data, name: str) -> Any:
+    rows, classes = len(data.y), data.kind == "classes"
+    small = rows < SMALL_ROWS
+    if name == "forest":
+        return (RandomForestClassifier if classes else RandomForestRegressor)(
+            min_samples_leaf=5,
+            max_features=0.5,
+            max_samples=min(1.0, FOREST_ROWS / rows),
+            n_jobs=None if small else -1,
+        )
+    if name == "knn":
+        return (KNeighborsClassifier if classes else KNeighborsRegressor)(min(15, rows // 4 + 1))
+    if name != "mlp":  # for kriging, this is its trend
+        return LogisticRegression(max_iter=1_000) if classes else LinearRegression()
+    perceptron = (MLPClassifier if classes else MLPRegressor)(
+        hidden_layer_sizes=(64,),
+        learning_rate_init=0.01,
+        alpha=1e-4 + small,
+        max_iter=2_000,
+        early_stopping=not small,
+    )
+    if classes:
+        return perceptron
+    return TransformedTargetRegressor(perceptron, transformer=StandardScaler())
 
 
 def _as_numbers(classes: list[str], dates: list[str]) -> Any:

@@ -114,6 +114,16 @@ class Modelling:
         Literal["log", "log1p", "sqrt", "yeo-johnson"] | None,
         Option(help="Model the target on this scale."),
     ] = None
+    distribution: Annotated[
+        Literal["normal", "binomial", "count", "hurdle"],
+        Option(help="Successes in trials, counts, or zeros and skewed amounts."),
+    ] = "normal"
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each row's trials or effort.")
+    ] = None
+    classes: Annotated[
+        bool, Option("--classes", help="The target names classes, though they look like numbers.")
+    ] = False
     covariance: Covariance = None
     neighbors: Neighbors = None
     categorical: Annotated[

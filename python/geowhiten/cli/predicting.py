@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._geometry.crs import common_crs, require_units
 from .._geometry.projection import differ, in_degrees, reproject, settle_crs
-from .._inputs.checks import as_level
 from .._io.destination import Destination, with_numbers
 from .._io.reading import Reading
 from .._io.source import Source
+from .._models.base import SpatialModel
 from .._models.kriging import Kriging
 from .._storage import load
+from .added import Added, require_new_names
 from .columns import match_coords, mentioned
-from .console import naming_file_rows, say_written
+from .console import naming_file_rows, say, say_written
 from .covariates import Supplied, raster_paths
 from .engines import choose_engine
-from .options import Covariates, Summaries, as_numbers, remembering
+from .options import Covariates, Summaries, remembering
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Request:
     def load(self, reprojects: bool = False) -> Any:
         """The model, in the system of --crs if it had none. Maps and tables may be in another."""
         model = load(self.model, trusted=self.trust or ())
-        if not hasattr(model, "predict"):
+        if not isinstance(model, SpatialModel):
             raise ValueError(f"{self.model} holds a Whitener, which does not predict.")
         if not (reprojects and (model.crs_ or model.space_.geographic)):
             model.crs_ = common_crs(model.crs_, self.crs)
@@ -50,15 +52,23 @@ class Request:
         return model
 
 
-def predict(request: Request, table: Path, coords: str | None, output: Destination) -> None:
+def predict(
+    request: Request, table: Path, coords: str | None, exposure: str | None, output: Destination
+) -> None:
     output.check([*request.inputs, table])
-    added = Added.of(request.summaries)
     engine, model = choose_engine(request.scheduler, output), request.load(reprojects=True)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{request.model} was fitted without column names; fit it on a DataFrame.")
+    added = Added.of(request.summaries, model.classes_ if is_classifier(model) else ())
+    if exposure is not None and getattr(model, "distribution", "normal") == "normal":
+        raise ValueError("--exposure needs a model that was fitted with a --distribution.")
+    if exposure is None and getattr(model, "distribution", None) in ("binomial", "count"):
+        say("The predictions are for one trial or unit of effort; --exposure names a column.")
     supplied, geographic = Supplied.of(model, request.covariates), model.space_.geographic
     names = [name for name in model.feature_names_in_ if name not in supplied.names]
-    source = Source(table, remembering(request.reading, model.missing_), mentioned(coords, names))
+    source = Source(
+        table, remembering(request.reading, model.missing_), mentioned(coords, names, exposure)
+    )
     require_new_names(source, added.names)
     source.crs = common_crs(source.crs, request.crs)
     own = settle_crs(model.crs_, geographic, None, "")
@@ -76,41 +86,10 @@ def predict(request: Request, table: Path, coords: str | None, output: Destinati
     numbers = [each.name for each in model.columns_ if each.kind == "number"]
     numeric = [position for name, position in positions.items() if name in numbers]
     retyped = source.retyped(numeric, output.format.is_text)
-    job = _Job(model, source, positions, retyped, (crs, own), supplied, added)
+    effort = None if exposure is None else source.find(exposure)
+    job = _Job(model, source, positions, effort, retyped, (crs, own), supplied, added)
     output = output.at(places, crs, geographic)
     say_written(output.path, *engine.transform(source, job, output))
-
-
-def require_new_names(source: Source, added: list[str]) -> None:
-    if clash := [name for name in source.names if name.lower() in map(str.lower, added)]:
-        raise ValueError(f"{source.path} already has a column {clash[0]!r}; set --prefix.")
-
-
-@dataclass(frozen=True)
-class Added:
-    """The new columns."""
-
-    names: list[str]
-    level: float
-    quantiles: list[float]
-    thresholds: list[float]
-
-    @classmethod
-    def of(cls, summaries: Summaries) -> Added:
-        quantiles = list(dict.fromkeys(as_numbers(summaries.quantiles, "--quantiles")))
-        thresholds = list(dict.fromkeys(as_numbers(summaries.above, "--above")))
-        names = ["prediction", "std", "lower", "upper"]
-        names += [f"quantile_{level:.15g}" for level in quantiles]
-        names += [f"above_{threshold:.15g}" for threshold in thresholds]
-        names = [summaries.prefix + name for name in names]
-        return cls(names, as_level(summaries.level), quantiles, thresholds)
-
-    def read(self, found: Any) -> list[Any]:
-        """From a predictive distribution."""
-        columns = [found.mean(), found.std(), *found.interval(self.level).T]
-        if self.quantiles:
-            columns += list(found.quantiles(self.quantiles).T)
-        return columns + [found.exceedance(threshold) for threshold in self.thresholds]
 
 
 @dataclass(frozen=True)
@@ -118,6 +97,7 @@ class _Job:
     model: Any
     source: Source
     positions: dict[str, int]  # of the model's columns
+    exposure: int | None
     retyped: list[int]
     systems: tuple[str | None, str | None]  # the table's and the model's
     supplied: Supplied
@@ -137,10 +117,19 @@ class _Job:
         X = self.supplied.complete(X, self.systems[1] or self.systems[0])[list(kinds)]
         if isinstance(self.model, Kriging):  # it fills no gaps
             needed = [name for name, kind in kinds.items() if kind != "class"]
-        rows = np.flatnonzero(X[[*needed, *self.supplied.bands]].notna().all(axis=1))
+        usable, efforts = X[[*needed, *self.supplied.bands]].notna().all(axis=1).to_numpy(), None
+        if self.exposure is not None:
+            efforts = self.source.matrix(batch, [self.exposure], first_row)[:, 0]
+            usable = usable & ~np.isnan(efforts)
         results = np.full((len(self.added.names), len(X)), np.nan)
-        if len(rows):
+        if len(rows := np.flatnonzero(usable)):
             with naming_file_rows(first_row + rows):
-                results[:, rows] = self.added.read(self.model.predict_distribution(X.iloc[rows]))
-        columns.update(zip(self.added.names, results, strict=True))
+                found = self._predict(X.iloc[rows], None if efforts is None else efforts[rows])
+                results[:, rows] = self.added.read(found)
+        columns |= self.added.columns(results)
         return with_numbers(batch, columns), len(X) - len(rows)
+
+    def _predict(self, X: Any, exposure: Any) -> Any:
+        if is_classifier(self.model):
+            return self.model.predict_proba(X)
+        return self.model.predict_distribution(X, exposure=exposure)

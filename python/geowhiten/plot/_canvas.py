@@ -34,5 +34,10 @@ def some_rows(count: int) -> Any:
     )
 
 
+def class_colours(count: int) -> Any:
+    """(count, 4) The strong colours come first, and their pale twins only if they are needed."""
+    return pyplot.get_cmap("tab20")(np.resize([*range(0, 20, 2), *range(1, 20, 2)], count))
+
+
 def dot_size(count: int) -> float:
     return float(np.clip(20_000 / count, 2, 40))

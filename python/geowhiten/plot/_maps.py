@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from matplotlib import pyplot
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
@@ -15,13 +14,14 @@ from .._diagnostics.lags import Lags
 from .._geometry.projection import differ, near_longitude, reproject, settle_crs
 from .._geometry.space import Geographic, Space, map_coordinates
 from .._inputs.checks import Reals, Table, as_vector
-from ._canvas import axes_for, choose, dot_size, some_rows
+from ._canvas import axes_for, choose, class_colours, dot_size, some_rows
 
 if TYPE_CHECKING:
     from xarray import Dataset
 
     from .._models.base import SpatialModel
 
+THINNEST = 0.1  # a map that is thinner than this, such as of a road, is stretched to be seen
 _DRAWINGS: dict[str, tuple[str, dict[str, float]]] = {
     "map": ("pcolormesh", {}),
     "contour": ("contourf", {"levels": 12}),
@@ -53,7 +53,7 @@ def samples(
     heights = as_vector(values, "values", len(points))
     axes, shown = axes_for(ax, choose(kind, "map", "3d") == "3d"), some_rows(len(points))
     where = [*points[shown].T, heights[shown]][: 2 + (kind == "3d")]
-    style = {"s": dot_size(len(points)), "linewidths": 0, **_class_colours(classes)}
+    style = {"s": dot_size(len(points)), "linewidths": 0, **_by_class(classes)}
     dots = axes.scatter(*where, c=heights[shown], **style)
     return _as_map(axes, lags.space, points[:, 1], dots, label, classes)
 
@@ -81,7 +81,7 @@ def prediction(
         choose(kind, "map")
         places = np.searchsorted(layer.attrs["flag_values"], values)
         values = np.where(np.isnan(values), np.nan, places)
-        colours = _class_colours(classes)
+        colours = _by_class(classes)
     image = getattr(axes, draw)(*np.meshgrid(east, north), values, **colours, **style)
     space = Space.read([[0, 0]], names=[str(name) for name in layer.dims[::-1]])[0]
     if model is not None:
@@ -112,12 +112,10 @@ def _layer(grid: Dataset, variable: str | None) -> tuple[Any, str]:
     return layer, "standard deviation" if name == "std" else name
 
 
-def _class_colours(classes: Sequence[str]) -> dict[str, Any]:
+def _by_class(classes: Sequence[str]) -> dict[str, Any]:
     if not classes:
         return {}
-    # The strong colours come first, and their pale twins only if they are needed.
-    order = np.resize([*range(0, 20, 2), *range(1, 20, 2)], len(classes))
-    palette = ListedColormap(pyplot.get_cmap("tab20")(order))
+    palette = ListedColormap(class_colours(len(classes)))
     return {"cmap": palette, "vmin": -0.5, "vmax": len(classes) - 0.5}
 
 
@@ -137,7 +135,9 @@ def _as_map(
         return axes
     axes.ticklabel_format(useOffset=False, style="plain")  # eastings are read in full
     middle = math.radians((north.min() + north.max()) / 2) if space.geographic else 0
-    axes.set_aspect(1 / max(math.cos(middle), 0.1))
+    aspect, box = 1 / max(math.cos(middle), 0.1), axes.dataLim
+    short, long = sorted([box.width, aspect * box.height])
+    axes.set_aspect(aspect if short >= THINNEST * long else "auto")
     bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
     bar.set_label(label, parse_math=False)
     if classes:

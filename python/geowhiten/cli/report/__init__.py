@@ -1,0 +1,50 @@
+"""One self-contained HTML page about a fitted model, for a reader who knows no kriging."""
+
+from __future__ import annotations
+
+from importlib import resources
+
+from ..._inputs.extras import needs
+from ..._models.effects import feature_effects
+from ..._models.scoring import score
+from .. import wording
+from ..console import renumbered, with_warnings
+from . import findings
+from .study import Study
+
+with needs("cli"):
+    import jinja2
+
+    from . import charts, maps
+
+__all__ = ["Study", "render"]
+
+
+def render(study: Study) -> str:
+    model, data, validation = study.model, study.data, study.validation
+    scores = score(validation) if validation else {}
+    effects = feature_effects(model, data.X)
+    drawn, heard = with_warnings(maps.draw, study)
+    of_maps = [f"On the maps below: {each}" for each in heard]
+    template = resources.files(__name__).joinpath("page.html").read_text(encoding="utf-8")
+    page: str = jinja2.Template(template, autoescape=True).render(
+        study=study,
+        data=data,
+        coords=model.coords_,
+        features=[name for name in data.X if name not in model.coords_],
+        summary=list(findings.summary(study, scores, effects)),
+        warnings=[*study.notes, *model.notes_, *findings.doubts(study, scores), *of_maps],
+        maps=drawn,
+        scores={wording.MODELS[name]: row for name, row in scores.items()},
+        measures={key: wording.SCORES[key] for key in scores.get("alone", ())},
+        checks=list(charts.checks(validation)) if validation else [],
+        effects=list(charts.effects(study, effects)),
+        learner=wording.learner_name(study.modelling),
+        methods=wording.methods(model, study.modelling),
+        remarks=" ".join(wording.remarks(model, data, study.modelling)),
+        correlation=" ".join(wording.correlation(model, data)),
+        variograms=list(charts.variograms(study)),
+        details=renumbered(wording.parameters(model), data.X.index),
+        number=wording.number,
+    )
+    return page

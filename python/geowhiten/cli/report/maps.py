@@ -1,0 +1,118 @@
+"""The maps of a report."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ... import plot
+from ..._geometry.space import EARTH_RADIUS, map_coordinates
+from ..._models.effects import typical_value
+from ..covariates import raster_paths
+from ..wording import number
+from .picture import Picture
+from .study import Study
+
+CELLS = 250  # along the longer side
+MARGIN = 0.04  # of that side, around the samples
+NARROWEST = 0.01  # samples whose box is thinner than this lie on a line
+MOST_DOTS = 1_000  # more would hide the map beneath them
+MOST_NAMED = 4  # of the values that a caption lists
+
+
+def draw(study: Study) -> list[Picture]:
+    data = study.data
+    if len(data.coords) < 2:
+        return []
+    limits = "" if data.censored is None else " Censored samples are shown at their limits."
+    observed = Picture(f"Observed {data.y.name}", f"The samples.{limits}")
+    values = data.y.astype(str) if data.kind == "classes" else data.y
+    pictures = [
+        observed.draw(plot.samples, data.X[data.coords], values, geographic=data.geographic)
+    ]
+    if any(name not in study.bands for name in data.X if name not in study.model.coords_):
+        pictures += _held_out(study)
+    try:
+        return [*_surfaces(study), *pictures]
+    except ValueError as error:  # this must not cost the user the fitted model
+        warnings.warn(f"No surface could be drawn: {error}", stacklevel=1)
+        return pictures
+
+
+def _held_out(study: Study) -> Iterator[Picture]:
+    """Only at the samples are the table's features known."""
+    if not (validation := study.validation):
+        return
+    data, values, label = validation.data, validation.predictions(), str(study.data.y.name)
+    if len(classes := study.data.classes) == 2:
+        values, label = values[:, 1], "probability"
+    elif len(classes):
+        values = classes[values.argmax(axis=1)].astype(str)
+    title = f"Predicted {study.subject if len(classes) == 2 else label} at the samples"
+    yield Picture(title, "Each with its own features, while its block was held out.").draw(
+        plot.samples, data.X[data.coords], values, label=label, geographic=data.geographic
+    )
+
+
+def _surfaces(study: Study) -> Iterator[Picture]:
+    model, data = study.model, study.data
+    points = map_coordinates(model.space_, model.training_coords_)[:, :2]
+    low, high, (width, height) = points.min(axis=0), points.max(axis=0), np.ptp(points, axis=0)
+    if min(width, height) <= NARROWEST * (side := max(width, height)):
+        return
+    bounds = np.append(low - MARGIN * side, high + MARGIN * side)
+    reach = max(side / 15, 1.5 * math.sqrt(width * height / len(points)))  # gaps stay open
+    if data.geographic:
+        bounds[1::2], reach = bounds[1::2].clip(-90, 90), math.radians(reach) * EARTH_RADIUS
+        bounds[2] = min(bounds[2], bounds[0] + 360)
+    supplied = [*model.space_.map_names(), *study.bands]
+    columns = [each for each in model.columns_ if each.name not in supplied]
+    at = {each.name: typical_value(each, data.X[each.name]) for each in columns}
+    grid = model.predict_grid(
+        side / CELLS,
+        bounds=bounds,
+        max_distance=None if study.bands else reach,
+        features=raster_paths(study.modelling.rasters) if study.bands else None,
+        at=at,
+    )
+    where = _conditions(at) + ("" if study.bands else " Places far from any sample are blank.")
+    dots = {"model": model} if len(points) <= MOST_DOTS else {}
+    note = " The dots are the samples." if dots else ""
+    if data.kind != "classes":
+        yield Picture(f"Predicted {study.subject}", f"The expected value.{where}").draw(
+            plot.prediction, grid
+        )
+        caption = f"How far a new sample typically lies from that, in the same units.{note}"
+        yield Picture("Its uncertainty", caption).draw(plot.prediction, grid, "std", **dots)
+        return
+    if len(data.classes) == 2:
+        yield Picture(f"The {study.subject}", where).draw(plot.prediction, grid, "probability")
+    else:
+        yield Picture(f"The likeliest class of {data.y.name}", where).draw(plot.prediction, grid)
+    grid["chance of error"] = 1 - grid["probability"].max("label")
+    yield Picture("Its uncertainty", f"The chance that the likeliest class is wrong.{note}").draw(
+        _doubt, grid, **dots
+    )
+
+
+def _doubt(grid: Any, **options: Any) -> None:
+    """In the colours of a standard deviation."""
+    plot.prediction(grid, "chance of error", **options).collections[0].set_cmap("magma")
+
+
+def _conditions(at: dict[Any, Any]) -> str:
+    if not at:
+        return ""
+    shown = [f"{name} = {_show(value)}" for name, value in list(at.items())[:MOST_NAMED]]
+    more = ", and so on" if len(at) > MOST_NAMED else ""
+    return f" What no raster gives is held at a typical value: {', '.join(shown)}{more}."
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else number(value)
+    return str(value).removesuffix(" 00:00:00")

@@ -1,0 +1,152 @@
+"""From a file and the options to the rows that fit and validate work on."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._covariance.base import as_template
+from .._geometry.coordinates import LAYER_NAMES
+from .._geometry.space import find_usual_pair
+from .._inputs.checks import Reals, counted
+from .._inputs.columns import describe_column
+from .._inputs.dates import as_timestamps
+from .._io.kinds import holds_dates, near_twins
+from .._io.reading import Reading
+from .._io.source import Source
+from .._io.targets import names_classes, read_classes, read_limits
+from .._models.validation import Data
+from .columns import Columns, mentioned
+from .console import say
+from .covariance_text import parse_covariance
+from .covariates import TrainingBands
+from .options import Modelling, Roles
+
+
+@dataclass(frozen=True)
+class Training:
+    source: Source
+    columns: Columns
+    data: Data  # the usable rows, indexed by their places in the file
+    crs: str | None
+    bands: list[str]  # the features that came from rasters
+    notes: list[str]
+
+    @classmethod
+    def read(cls, table: Path, reading: Reading, roles: Roles, modelling: Modelling) -> Training:
+        bands = TrainingBands.choose(modelling.rasters, roles, modelling.categorical)
+        roles, exposure = bands.roles, modelling.exposure
+        source = Source(
+            table, reading, mentioned(roles.target, roles.coords, roles.features, exposure)
+        )
+        rows, kriging = source.read(), modelling.learner == "kriging"
+        if exposure is not None:
+            roles = replace(roles, exclude=[*(roles.exclude or ()), exposure])
+        recorded = as_template(parse_covariance(modelling.covariance))[1]
+        usual = [] if kriging or bands.rasters else ["number", "class", "date"]
+        columns = Columns.choose(
+            source, rows, roles, recorded, usual, bands.categorical, bands.kinds
+        )
+        X = _frame(source, rows, columns, modelling)
+        crs = bands.add_to(X, columns.crs, columns.geographic)
+        coords = list(X.columns[: len(columns.coords)])
+        y, kind, sides = _target(source, rows, columns.target, modelling)
+        efforts = None if exposure is None else source.matrix(rows, [source.find(exposure)])[:, 0]
+        tries_layer = roles.coords is None and find_usual_pair(list(X)) == [0, 1]
+        data = Data(X, y, coords, columns.geographic, kind, efforts, sides, tries_layer)
+
+        data, notes = _usable(data, kriging)
+        notes += _describe_target(data)
+        for note in notes:
+            say(note)
+        if tries_layer:
+            _suggest_layer(source, columns)
+        return cls(source, columns, data, crs, list(bands.kinds), notes)
+
+
+def _frame(source: Source, rows: Any, columns: Columns, modelling: Modelling) -> pd.DataFrame:
+    kinds = {
+        i: "date" if holds_dates(rows.column(i), source.numbers) else "number"
+        for i in columns.coords
+    } | columns.features
+    named = {source.names[position]: kind for position, kind in kinds.items()}
+    X = source.frame(rows, dict(zip(named, kinds, strict=True)), named)
+    for name, kind in named.items():
+        if kind == "class":
+            X[name] = X[name].astype("category")
+            _warn_of_twins(name, X[name].cat.categories)
+        elif kind == "date" and modelling.learner != "boosting":  # scikit-learn parses no text
+            X[name] = as_timestamps(describe_column(name, X[name]).read(X[name]))
+    return X
+
+
+def _warn_of_twins(name: str, classes: Any) -> None:
+    if twins := near_twins(map(str, classes)):
+        warnings.warn(f"In column {name!r}, {twins} count as two classes.", stacklevel=2)
+
+
+def _target(
+    source: Source, rows: Any, position: int, modelling: Modelling
+) -> tuple[pd.Series, str, Reals | None]:
+    """With its kind, and the side on which each row is censored if any is."""
+    column = rows.column(position), source.names[position], source.numbers
+    if modelling.exposure is not None and modelling.distribution == "normal":
+        raise ValueError("--exposure needs a --distribution, such as count or binomial.")
+    if modelling.classes or (modelling.distribution == "normal" and names_classes(*column)):
+        y = pd.Series(read_classes(*column), name=column[1], dtype=object)
+        _warn_of_twins(column[1], y.dropna().unique())
+        return y, "classes", None
+    try:
+        values, sides = read_limits(*column)
+    except ValueError as error:
+        raise ValueError(f"{error} If the target names classes, add --classes.") from None
+    return pd.Series(values, name=column[1]), modelling.distribution, sides if sides.any() else None
+
+
+def _usable(data: Data, kriging: bool) -> tuple[Data, list[str]]:
+    X, needs = data.X, ["a target", "coordinates"]
+    # Kriging fills no gaps, but a missing class is a class of its own.
+    needed = [name for name in X if kriging and X[name].dtype != "category"] or data.coords
+    usable = (data.y.notna() & X[needed].notna().all(axis=1)).to_numpy()
+    if needed != data.coords:
+        needs.append("a feature")
+    if data.exposure is not None:
+        usable, needs = usable & ~np.isnan(data.exposure), [*needs, "an exposure"]
+    lacking = f"{', '.join(needs[:-1])} or {needs[-1]}"
+    note = f"{len(X) - usable.sum():,} of {len(X):,} rows lack {lacking} and are left out."
+    if not usable.any():
+        raise ValueError(f"There is nothing to fit: {note}")
+    if not usable.all():
+        return data.take(np.flatnonzero(usable)), [note]
+    say(f"Rows: {len(X):,}")
+    return data, []
+
+
+def _describe_target(data: Data) -> list[str]:
+    """Says how it was read, and returns what a report should repeat."""
+    name = data.y.name
+    if data.kind == "classes":
+        counts = data.y.value_counts()
+        listed = ", ".join(f"{label} ({count:,})" for label, count in counts.head(20).items())
+        say(f"Classes: {listed}{', ...' if len(counts) > 20 else ''}")
+    elif data.kind == "normal" and set(data.y.unique()) == {0, 1}:
+        say(f"{name} holds only 0 and 1; --classes would give calibrated probabilities.")
+    if data.censored is None:
+        return []
+    sides = {"below a limit (<)": data.censored < 0, "above a limit (>)": data.censored > 0}
+    found = [
+        f"{side} in {counted(rows.sum(), 'row')}" for side, rows in sides.items() if rows.any()
+    ]
+    return [f"{name} is read as censored: it is {' and '.join(found)}."] if found else []
+
+
+def _suggest_layer(source: Source, columns: Columns) -> None:
+    for position, kind in columns.left_out.items():
+        name = source.names[position]
+        if kind == "date" or (kind == "number" and name.lower() in LAYER_NAMES):
+            say(f"With --features {name}, the model would try it as a time or depth coordinate.")
