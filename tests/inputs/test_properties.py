@@ -11,6 +11,7 @@ import geowhiten as gw
 import interfaces
 from sites import KINDS, make_sites
 
+pytestmark = pytest.mark.filterwarnings("ignore::geowhiten.ExtrapolationWarning")
 GIVEN = {"length_scale": 0.3, "variance": 2.0, "nugget": 0.1}
 families = st.sampled_from(
     [
@@ -103,7 +104,8 @@ def test_finite_input_gives_finite_output_or_a_clear_error(predict, table, covar
         outcome = np.isfinite(predict(table[:, :2], table[:, 2], table[:, 3:], covariance)).all()
     except ValueError as error:
         outcome = any(
-            advice in str(error) for advice in ("limit of", "nugget", "sample", "rescale")
+            advice in str(error)
+            for advice in ("limit of", "nugget", "sample", "rescale", "far outside")
         )
         if not outcome:
             raise

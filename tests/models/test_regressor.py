@@ -100,8 +100,8 @@ def test_backfitting_passes_the_table_unchanged_and_weighs_noisy_rows_down(monke
     [
         None,
         SPLINES,
-        LGBMRegressor(n_estimators=40, verbose=-1),
-        XGBRegressor(n_estimators=20, max_depth=3),
+        LGBMRegressor(n_estimators=40, n_jobs=1, verbose=-1),
+        XGBRegressor(n_estimators=20, max_depth=3, n_jobs=1),
         make_pipeline(make_column_transformer((SplineTransformer(), ["a"])), Ridge()),
         make_pipeline(make_column_transformer((SplineTransformer(), ["a", "x"])), Ridge()),
         GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [5, 20]}, cv=2),

@@ -55,8 +55,8 @@ def estimate(
 ) -> Estimate:
     """Search on `pilot` conditionals, and finish on `subsample` of them or on all.
 
-    An `ordering` of these sites is used for as long as its metric suits. A `start` is the optimum of
-    similar data, whose family and kind of anisotropy are then kept.
+    An `ordering` of these sites is used for as long as its metric suits. A `start` is the optimum
+    of similar data, whose family and kind of anisotropy are then kept.
     """
     n, basis = len(data.y), Basis.of(data.features, intercept=data.mean is None)
     if n <= basis.size and (template is None or template.unknowns()):

@@ -53,7 +53,7 @@ class CrossFit:
         task_of: Callable[[int], Task],
         hopeless: Callable[[Reals], bool] | None = None,
     ) -> tuple[list[Any], Reals] | None:
-        """The learners and each row's finished prediction; None if the first fold's is `hopeless`."""
+        """The learners and each row's finished prediction; None if fold 1's is `hopeless`."""
         self.announce(label)
         task = task_of(0)
         greedy = _Plan(None, HASTE if self.rough else 1, random_cuts=False)

@@ -100,7 +100,14 @@ def make_folds(space: Space, sites: Reals, metric: Reals, seed: int, threads: in
             distance[test] = known.at(sites[test], threads)
             splits.append(Fold(train, test))
     # Errors within a block are alike. The square root lies between all equal and all independent.
-    return Folds(splits, distance, 1 / np.sqrt(np.bincount(group)[group].astype(float)), whole)
+    share = share_of_site(sites)
+    return Folds(splits, distance, share / np.sqrt(np.bincount(group, share)[group].clip(1)), whole)
+
+
+def share_of_site(sites: Reals) -> Reals:
+    """The rows at one site count as one piece of evidence, since they may be all but copies."""
+    site = distinct_sites(sites)[1]
+    return 1 / np.bincount(site)[site]
 
 
 def _blocks(points: Reals, generator: np.random.Generator, threads: int) -> Indices:

@@ -29,17 +29,15 @@ from .._inputs.checks import (
 from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_seed
 from .._prediction.areas import BlockKriging
-from .._prediction.automatic import FieldFitter, FittedField
-from .._prediction.calibration import Calibration, Continuous, HeldOut
+from .._prediction.automatic import FieldFitter
+from .._prediction.calibration import Calibration, Continuous
 from .._prediction.field import FIT_NEIGHBORS, Field
-from .._prediction.innovations import predict_in_order
 from .._prediction.kriger import Kriger
-from .._prediction.variance import LocalErrors
 from .._responses.response import Response
 from .._responses.transforms import Transform, TransformName
 from .._vecchia.operator import distinct_sites
+from .calibrating import Calibrator
 from .cleaning import Cleaned
-from .clues import variance_clues
 from .latent.fitting import ResponseTraining, working_response
 from .layout import Inputs, Layout
 from .members import Components
@@ -187,9 +185,9 @@ class Kriging(NumericModel):
         self.fit_, self._field, self._places = fitted.result, fitted.field, cleaned.places
         self._calibration, self._latent = Calibration.textbook(transform), None
         if template is None:
-            self._calibration = _calibrate(
-                layout, cleaned.inputs, fitted, transform, fitter.threads
-            )
+            bounded = transform.with_plain_bounds(fitted.field.data.y)
+            calibrator = Calibrator(layout, cleaned.inputs, bounded, fitter.threads)
+            self._calibration = calibrator.of_kriging(fitted, fitter.seed)
         self._end_fit(layout, inputs, response, cleaned.notes + fitted.notes)
         return self
 
@@ -314,30 +312,6 @@ class Kriging(NumericModel):
         further = doubt(self._layout, inputs, field.trend_at, field.data.y, most)
         deviation = self._rescaled(inputs, mean, np.sqrt(variance), latent)
         return Continuous(self._calibration, mean, deviation, further)
-
-
-def _calibrate(
-    layout: Layout, inputs: Inputs, fitted: FittedField, transform: Transform, threads: int
-) -> Calibration:
-    field, data = fitted.field, fitted.field.data
-    transform, noise = transform.with_plain_bounds(data.y), data.noise if data.noise.size else 0
-    site = distinct_sites(data.sites)[1]
-    independence = 1 / np.sqrt(np.bincount(site)[site])
-    if fitted.estimate is None or len(data.y) < 3:
-        mean, variance = field.leave_one_out(threads, known_trend=True)
-        held_out = HeldOut(
-            data.y, mean, np.sqrt((variance - noise).clip(0)), data.noise, {}, independence
-        )
-        return Calibration.of(transform, held_out, None, fitted.freedom)
-    mean, variance = predict_in_order(field, fitted.estimate.ordering, threads)
-    metric = field.covariance.kernel(data.space).metric
-    local = LocalErrors.of(data.sites, metric, (data.y - mean) / np.sqrt(variance + noise))
-    clues = variance_clues(layout, inputs, mean, np.sqrt(variance)) | local.at(
-        data.sites, threads, own=True
-    )
-    return Calibration.of(
-        transform, HeldOut(data.y, mean, np.sqrt(variance), data.noise, clues, independence), local
-    )
 
 
 def _require_trend(layout: Layout, inputs: Inputs) -> None:

@@ -13,7 +13,6 @@ from .._covariance.base import Covariance
 from .._inference.observations import Observations
 from .._inputs.checks import Indices, Reals
 from .._prediction.automatic import FieldFitter, FittedField
-from .._prediction.kriger import Kriger
 from .._vecchia.operator import Operator, Ordering
 from .boosting import Lesson
 from .crossfit import CrossFit, Task
@@ -23,6 +22,7 @@ from .learners import fit_learner, mean_prediction, takes_encoded
 from .members import Informed, Kriged, Member, Plain, Whitened
 from .neighborhood import FirstStage, Neighborhood, strongest_features
 from .traits import Traits
+from .validated import Validated
 
 ROUNDS = 2  # of backfitting; a third gains under 0.2%
 # Near-coincident sites must not outweigh all the rest.
@@ -41,9 +41,7 @@ class Trial(NamedTuple):
 
 class KrigedTrial(NamedTuple):
     member: Kriged
-    fitted: FittedField
-    held_out: FirstStage
-    fields: list[Kriger]  # of each fold's training rows
+    field: Validated
 
 
 @dataclass(frozen=True)
@@ -79,26 +77,28 @@ class Training:
             self.data.space, self.data.sites, self.metric, self.fitter.seed, self.threads
         )
 
+    @functools.cached_property
     def linear(self) -> KrigedTrial:
-        return self._kriged(self.base, [])
+        return self._kriged(Validated(self.base, self.folds, self.threads), [])
 
     def backfit(self) -> KrigedTrial:
         """Alternates between a learner on raw features and the trend and covariance."""
-        fitted, learners, effect = self.base, [], np.zeros(len(self.data.y))
+        field, learners, effect = self.linear.field, [], np.zeros(len(self.data.y))
         for number in range(ROUNDS):
-            task = self._backfitting_task(fitted.field, effect)
+            task = self._backfitting_task(field, effect)
             found = self._cross_fit("backfitting", task, rough=number < ROUNDS - 1)
             assert found is not None
             richer = replace(self.data, features=np.column_stack([self.data.features, found[1]]))
-            refit = self._fit_field(richer, fitted, choose=number == 0)
+            refit = self._fit_field(richer, field.fitted, choose=number == 0)
             # The coefficient damps the step, and drops a learner that found nothing.
             coef, error = refit.result.coef[-1], refit.result.standard_errors["coef"][-1]
             if coef <= 0:
                 break
-            fitted, learners, effect = refit, found[0], coef * found[1]
+            field = Validated(refit, self.folds, self.threads)
+            learners, effect = found[0], coef * found[1]
             if coef < 2 * error:
                 break
-        return self._kriged(fitted, learners)
+        return self._kriged(field, learners)
 
     def plain(self, coords: bool, hopeless: Hopeless) -> Trial | None:
         def lesson(rows: Indices) -> Lesson:
@@ -112,11 +112,8 @@ class Training:
         found = self._cross_fit("alone", task, hopeless, rough=True)
         return found and Trial(Plain(self.layout, coords, found[0]), found[1])
 
-    def informed(
-        self, first: KrigedTrial, left_out: list[FirstStage], hopeless: Hopeless
-    ) -> Trial | None:
-        """`left_out` predicts each fold's training rows from the other sites there."""
-        layout, y, field = self.layout, self.data.y, first.fitted.field
+    def informed(self, first: Validated, hopeless: Hopeless) -> Trial | None:
+        layout, y, left_out = self.layout, self.data.y, first.left_out
         features = strongest_features(layout, self.inputs, first.held_out.trend)
 
         @functools.cache
@@ -148,9 +145,7 @@ class Training:
                 "neighbours", functools.partial(task, corrects=False), hopeless
             )
             held_out = (held_out + predictors[1]) / 2 if predictors else held_out
-        whole = Neighborhood.of(
-            layout, self.inputs, y, left_out_of(field, self.threads), self.metric, features
-        )
+        whole = Neighborhood.of(layout, self.inputs, y, first.whole, self.metric, features)
         return Trial(
             Informed(layout, whole, correctors[0], predictors[0] if predictors else []), held_out
         )
@@ -204,7 +199,9 @@ class Training:
             data.sites, ordering.graph, data.noise, kernel, self.threads
         ), ordering
 
-    def _backfitting_task(self, field: Kriger, effect: Reals) -> Callable[[int], Task]:
+    def _backfitting_task(self, field: Validated, effect: Reals) -> Callable[[int], Task]:
+        left_out, whole = field.left_out, field.whole
+
         def lesson(rows: Indices, left_out: FirstStage) -> Lesson:
             errors, y = self.data.y[rows] - left_out.mean, self.data.y[rows]
             # An objective for amounts gets the whole trend, which keeps its target positive.
@@ -216,13 +213,10 @@ class Training:
                 self._table(rows), target, _even_weights(1 / left_out.variance.clip(1e-300))
             )
 
-        whole = left_out_of(field, self.threads)
-
         def task(number: int) -> Task:
             # The target comes from this fold's rows alone: all rows would leak held-out responses.
             train, test = self.folds.splits[number]
-            own = left_out_of(field.refit(field.data.take(train), self.threads), self.threads)
-            return Task(lesson(train, own), lesson(test, whole.take(test)))
+            return Task(lesson(train, left_out[number]), lesson(test, whole.take(test)))
 
         return task
 
@@ -247,15 +241,8 @@ class Training:
         fitted = self.fitter.fit(data, self.template, earlier=earlier, choose=choose)
         return fitted.on(self.trusted(fitted.field.data), self.threads)
 
-    def _kriged(self, fitted: FittedField, learners: list[Any]) -> KrigedTrial:
-        data, fields, parts = fitted.field.data, [], []
-        for train, test in self.folds.splits:
-            fields.append(field := fitted.field.refit(data.take(train), self.threads))
-            features = data.features[test]
-            found = field.predict(data.sites[test], features, True, self.threads)
-            parts.append(np.column_stack([*found, field.trend_at(features)]))
-        held_out = FirstStage(*self.folds.gather(parts).T)
-        return KrigedTrial(Kriged(self.layout, fitted.field, learners), fitted, held_out, fields)
+    def _kriged(self, field: Validated, learners: list[Any]) -> KrigedTrial:
+        return KrigedTrial(Kriged(self.layout, field.fitted.field, learners), field)
 
     def _whitened(self, inputs: Inputs, data: Observations, learners: list[Any]) -> Whitened:
         level, features = float(self.data.y.mean()), self.layout.to_whiten(inputs)
@@ -275,13 +262,6 @@ class Training:
         return _even_weights(
             1 / (self.base.result.covariance.kernel(self.data.space).total + self.data.noise[rows])
         )
-
-
-def left_out_of(field: Kriger, threads: int) -> FirstStage:
-    """The prediction of each of its rows from the other sites."""
-    return FirstStage(
-        *field.leave_one_out(threads, known_trend=True), field.trend_at(field.data.features)
-    )
 
 
 def _even_weights(precision: Reals) -> Reals | None:

@@ -232,12 +232,20 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         own: bool = False,
     ) -> Reals:
         """Kriging's deviation, times the factor by which such rows' errors have exceeded it."""
-        if (variance := self._calibration.variance) is None or not deviation.size:
+        calibration, rescaled = self._calibration, deviation
+        if not deviation.size:
             return deviation
-        observed = np.sqrt(deviation**2 + (self.covariance_.nugget or 0)) if latent else deviation
-        clues = variance_clues(self._layout, inputs, mean, observed, *blend)
-        clues |= variance.local.at(inputs.sites, self._threads, own) if variance.local else {}
-        return deviation * variance.factor(clues)
+        if variance := calibration.variance:
+            nugget = (self.covariance_.nugget or 0) if latent else 0
+            clues = variance_clues(
+                self._layout, inputs, mean, np.sqrt(deviation**2 + nugget), *blend
+            )
+            clues |= variance.local.at(inputs.sites, self._threads, own) if variance.local else {}
+            rescaled = deviation * variance.factor(clues)
+        if calibration.revisited and not own:
+            again = calibration.revisited.holds(inputs.sites, self._threads)
+            return np.where(again, deviation / max(calibration.errors.deviation, 1e-100), rescaled)
+        return rescaled
 
     def _by_row(self, values: Reals) -> Reals:
         return values if self._places is None else values[self._places]

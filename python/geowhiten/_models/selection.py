@@ -10,17 +10,15 @@ import numpy as np
 from .._covariance.base import Covariance
 from .._diagnostics.moran import moran_at_sites
 from .._geometry.space import stretched
-from .._inference.observations import Observations
 from .._inputs.checks import Reals
-from .._prediction.calibration import Calibration, HeldOut
-from .._prediction.variance import LocalErrors
+from .._prediction.calibration import Calibration
 from .._responses.transforms import Transform
 from .blend import Blend
-from .clues import variance_clues
+from .calibrating import Calibrator
 from .members import Member
-from .methods import Hopeless, KrigedTrial, Training, Trial, left_out_of
-from .neighborhood import FirstStage
+from .methods import Hopeless, Training, Trial
 from .stacking import Weights, is_hopeless, squared_error, weigh
+from .validated import Validated
 
 METHODS = ("linear", "whiten", "backfit", "plain", "neighbors")
 FEWEST_ROWS = 30  # with fewer, held-out errors cannot tell a good learner from a lucky one
@@ -46,7 +44,7 @@ class Outcome(NamedTuple):
 
 def fit_whitened(training: Training, transform: Transform, calibrate: bool) -> Outcome:
     member, residuals = training.whiten_once()
-    linear = training.linear()
+    linear = training.linear.field
     trial = training.whiten(None) if calibrate else None
     mean = trial.held_out if trial else linear.held_out.mean
     blend = Blend(
@@ -55,7 +53,7 @@ def fit_whitened(training: Training, transform: Transform, calibrate: bool) -> O
         {"whiten": 1.0},
         training.folds.remoteness,
     )
-    calibration = _calibrate(training, transform, linear, _left_out(training, linear), mean)
+    calibration = _calibrate(training, transform, linear, mean)
     shares = dict.fromkeys(METHODS, 0.0) | {"whiten": 1.0}
     found = member.covariance, _morans_i(training, *residuals), training.base.notes
     return Outcome(blend, calibration, shares, "whiten", *found)
@@ -63,13 +61,14 @@ def fit_whitened(training: Training, transform: Transform, calibrate: bool) -> O
 
 def fit_weighed(training: Training, transform: Transform, method: str) -> Outcome:
     """Under "backfit" that is the one method; under "auto" it is the first stage of the others."""
-    kriged = {"linear": training.linear()} if method == "auto" else {}
+    kriged = {"linear": training.linear} if method == "auto" else {}
     if method == "backfit" or len(training.data.y) >= FEWEST_ROWS:
         backfit = training.backfit()
         kriged |= {"backfit": backfit} if backfit.member.learners or not kriged else {}
-    name, first = list(kriged.items())[-1]
-    trials = {key: Trial(each.member, each.held_out.mean) for key, each in kriged.items()}
-    left_out, folds, data = _left_out(training, first), training.folds, training.data
+    name = list(kriged)[-1]
+    first = kriged[name].field
+    trials = {key: Trial(each.member, each.field.held_out.mean) for key, each in kriged.items()}
+    folds, data = training.folds, training.data
 
     noise = first.fitted.field.data.noise
     variance = (first.held_out.variance + (noise if noise.size else 0)).clip(1e-200)
@@ -81,7 +80,7 @@ def fit_weighed(training: Training, transform: Transform, method: str) -> Outcom
         return is_hopeless(prediction, rivals, loss, rows, folds.distance[rows])
 
     if method == "auto" and len(data.y) >= FEWEST_ROWS:
-        for key, attempt in _further_methods(training, first, left_out).items():
+        for key, attempt in _further_methods(training, first).items():
             trials |= _attempt(training, key, attempt, hopeless)
     predictions = {key: trial.held_out for key, trial in trials.items()}
     weights = weigh(predictions, loss, folds.distance, folds.independence)
@@ -92,20 +91,19 @@ def fit_weighed(training: Training, transform: Transform, method: str) -> Outcom
         shares[key.split()[0]] += float(share.mean())
 
     if name != "linear" and set(weights.names) == {"linear"}:  # spare prediction the learners
-        name, first = "linear", kriged["linear"]
-        left_out = _left_out(training, first)
+        name, first = "linear", kriged["linear"].field
     members: dict[str, Member] = {key: trials[key].member for key in (name, *weights.names)}
     # A learner with coordinates can take the whole field, which another member still kriges.
     described = max(
         (key for key in kriged if key in members),
-        key=lambda key: (kriged[key].fitted.result.spatial_signal, key == name),
+        key=lambda key: (kriged[key].field.fitted.result.spatial_signal, key == name),
     )
-    fitted = kriged[described].fitted
+    fitted = kriged[described].field.fitted
     residuals, covariance = fitted.field.residuals(), fitted.result.covariance
     white = training.operator(data, covariance)[0].whiten(residuals, residuals, training.threads)
     return Outcome(
         Blend(members, weights, {name: 1.0}, folds.remoteness),
-        _calibrate(training, transform, first, left_out, mean),
+        _calibrate(training, transform, first, mean),
         shares,
         described,
         covariance,
@@ -115,13 +113,13 @@ def fit_weighed(training: Training, transform: Transform, method: str) -> Outcom
 
 
 def _further_methods(
-    training: Training, first: KrigedTrial, left_out: list[FirstStage]
+    training: Training, first: Validated
 ) -> dict[str, Callable[[Hopeless], Trial | None]]:
     """The likeliest to help come first, so that the others can be found hopeless beside them."""
     methods: dict[str, Callable[[Hopeless], Trial | None]] = {}
     free_columns, any_sign = not training.traits.constrained, not training.traits.positive
     if free_columns and any_sign and len(training.data.y) >= INFORMED_FROM:
-        methods["neighbors"] = lambda hopeless: training.informed(first, left_out, hopeless)
+        methods["neighbors"] = lambda hopeless: training.informed(first, hopeless)
     methods["plain"] = lambda hopeless: training.plain(True, hopeless)
     if free_columns and training.layout.features:
         methods["plain without coordinates"] = lambda hopeless: training.plain(False, hopeless)
@@ -145,37 +143,11 @@ def _attempt(
     return {name: trial} if trial else {}
 
 
-def _left_out(training: Training, trial: KrigedTrial) -> list[FirstStage]:
-    return [left_out_of(field, training.threads) for field in trial.fields]
-
-
 def _calibrate(
-    training: Training,
-    transform: Transform,
-    first: KrigedTrial,
-    left_out: list[FirstStage],
-    mean: Reals,
+    training: Training, transform: Transform, first: Validated, mean: Reals
 ) -> Calibration:
-    folds, threads, field = training.folds, training.threads, first.fitted.field
-
-    def local(data: Observations, own: FirstStage) -> LocalErrors:
-        return LocalErrors.of(
-            data.sites, training.metric, (data.y - own.mean) / np.sqrt(own.variance.clip(1e-200))
-        )
-
-    # A held-out row gets the local errors of its fold's training rows, as a new row will.
-    parts = [
-        local(known.data, own).at(field.data.sites[fold.test], threads)
-        for known, own, fold in zip(first.fields, left_out, folds.splits, strict=True)
-    ]
-    deviation = np.sqrt(first.held_out.variance)
-    clues = variance_clues(
-        training.layout, training.inputs, mean, deviation, folds.distance, first.held_out.mean
-    )
-    clues |= {key: folds.gather([part[key] for part in parts]) for key in parts[0]}
-    held_out = HeldOut(field.data.y, mean, deviation, field.data.noise, clues, folds.independence)
-    whole = local(field.data, left_out_of(field, threads))
-    return Calibration.of(transform, held_out, whole, first.fitted.freedom)
+    calibrator = Calibrator(training.layout, training.inputs, transform, training.threads)
+    return calibrator.on_folds(first, training.metric, mean)
 
 
 def _morans_i(training: Training, before: Reals, after: Reals) -> Whiteness:

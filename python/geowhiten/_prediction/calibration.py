@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._inference.observations import Observations
 from .._inputs.checks import NOTHING, Reals
 from .._responses.transforms import Transform
 from .errors import ErrorShape
 from .predictive import Predictive
+from .revisited import Revisited
 from .variance import LocalErrors, VarianceModel
 
 TELLING_NOISE = 4  # times the variance of a prediction
@@ -21,10 +23,9 @@ TELLING_NOISE = 4  # times the variance of a prediction
 class HeldOut(NamedTuple):
     """Predictions of training rows, each made without its own response."""
 
-    response: Reals  # on the model's scale
+    data: Observations  # with the response on the model's scale
     mean: Reals
     deviation: Reals  # kriging's, for an observation without known noise
-    noise: Reals  # each row's known error variance, or empty
     clues: dict[str, Reals]  # for a VarianceModel
     independence: Reals  # how much of an independent piece of evidence each row is, up to 1
 
@@ -36,6 +37,7 @@ class Calibration:
     variance: VarianceModel | None = None
     highest: float = math.inf  # of the transformed training response
     correction: float = 1.0  # the factor that makes the mean unbiased
+    revisited: Revisited | None = None
 
     @classmethod
     def textbook(cls, transform: Transform) -> Calibration:
@@ -50,7 +52,8 @@ class Calibration:
         freedom: float = math.inf,
     ) -> Calibration:
         """Without `local` the variance does not vary."""
-        z, location, scale, noise, clues, weights = held_out
+        data, location, scale, clues, weights = held_out
+        z, noise = data.y, data.noise
         if noise.size:  # rows that are mostly noise say little about the rest of an error
             telling = noise <= max(TELLING_NOISE * np.median(scale) ** 2, np.quantile(noise, 0.3))
             z, location, scale, noise, weights = (
@@ -62,7 +65,10 @@ class Calibration:
         if variance:
             factor = variance.factor(clues)
             standard, scale = standard / factor, scale * factor
-        result = cls(transform, ErrorShape.of(standard, weights, freedom), variance, float(z.max()))
+        errors = ErrorShape.of(standard, weights, freedom)
+        result = cls(
+            transform, errors, variance, float(z.max()), revisited=Revisited.of(data.sites)
+        )
         if transform.floor < 0:
             return result
         # The errors' shape can vary with the level, as for counts. Match the held-out total.

@@ -20,6 +20,9 @@ from .._vecchia.operator import distinct_sites
 from .field import Cached
 
 NEIGHBORHOODS = (5, 25)  # the counts of nearest sites over which errors are averaged
+# A neighbourhood has less and less to say about a target that lies farther off than this many times
+# its own radius: the rim of a gap is not its middle.
+REACH = 1
 FEWEST_ROWS, MOST_ROWS = 100, 30_000
 ROWS_A_KNOT, MOST_KNOTS = 300, 6
 MOST_CLUES = 20
@@ -44,13 +47,22 @@ class LocalErrors(Cached):
     def _nearby(self) -> Nearby:
         return Nearby(self.sites, self.metric, 1)
 
+    @functools.cached_property
+    def _values(self) -> tuple[Reals, float]:
+        """Each site's size and its distance from the next; and the mean size."""
+        spacing = self._nearby.means(self.sites, self.sites[:, :0], (1,), 1, skip_own=True)[1]
+        return np.column_stack([self.sizes, spacing]), max(float(self.sizes.mean()), 1e-300)
+
     def at(self, targets: Reals, threads: int, own: bool = False) -> dict[str, Reals]:
         """With `own`, the targets are the rows that it was made of, and each skips its own site."""
         points = self.sites if own else targets
-        means = self._nearby.means(points, self.sizes, NEIGHBORHOODS, threads, skip_own=own)[0]
+        values, overall = self._values
+        means, distance = self._nearby.means(points, values, NEIGHBORHOODS, threads, skip_own=own)
+        reach = REACH * means[:, :, 1] * np.sqrt(NEIGHBORHOODS)
+        say = reach / np.hypot(reach, distance[:, None]).clip(1e-300)
+        logs = say * np.log(means[:, :, 0] / overall + 0.02)
         if len(points) < len(targets):
-            means = means[distinct_sites(targets)[1]]
-        logs = np.log(means[:, :, 0] + 0.02 * self.sizes.mean() + 1e-300)
+            logs = logs[distinct_sites(targets)[1]]
         return {f"errors at {count} sites": logs[:, i] for i, count in enumerate(NEIGHBORHOODS)}
 
 
@@ -74,7 +86,7 @@ class VarianceModel:
         """
         rows = slice(None, None, len(errors) // MOST_ROWS + 1)
         sizes = np.abs(errors[rows])
-        if len(sizes) < FEWEST_ROWS or not sizes.any():
+        if min(len(sizes), len(local.sites)) < FEWEST_ROWS or not sizes.any():
             return None
         sizes = (sizes / sizes.mean()).clip(max=LARGEST_ERROR)
         knots = {name: _knots(clues[name][rows]) for name in _promising(clues, rows, sizes)}

@@ -101,13 +101,14 @@ RECORDS = MODELS | {
     # Uncertainty
     "variance model": _record("_prediction.variance.VarianceModel", "curves local_errors=local"),
     "local errors": _record("_prediction.variance.LocalErrors", "sites metric sizes"),
+    "revisited sites": _record("_prediction.revisited.Revisited", "sites"),
     "transform": _record(
         "_responses.transforms.Transform", "name exponent floor ceiling least_mean"
     ),
     "error shape": _record("_prediction.errors.ErrorShape", "scores quantiles nodes masses"),
     "calibration": _record(
         "_prediction.calibration.Calibration",
-        "transform errors variance highest mean_factor=correction",
+        "transform errors variance highest mean_factor=correction revisited",
     ),
     # Methods of the regressor
     "kriged method": _record("_models.members.Kriged", "table=layout field learners"),

@@ -148,6 +148,7 @@ def _regressor(
             "variance": None,
             "highest": errors["highest"],
             "mean_factor": errors["correction"],
+            "revisited": None,
         },
     }
 

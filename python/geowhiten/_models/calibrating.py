@@ -1,0 +1,68 @@
+"""The held-out errors from which a model's intervals are calibrated."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs.checks import NOTHING, Reals
+from .._prediction.automatic import FittedField
+from .._prediction.calibration import Calibration, HeldOut
+from .._prediction.innovations import predict_in_order
+from .._prediction.kriger import Kriger
+from .._prediction.panel import PanelField
+from .._prediction.variance import LocalErrors
+from .._responses.transforms import Transform
+from .clues import variance_clues
+from .folds import make_folds, share_of_site
+from .layout import Inputs, Layout
+from .validated import Validated
+
+
+class Calibrator(NamedTuple):
+    layout: Layout
+    inputs: Inputs  # the training rows
+    transform: Transform
+    threads: int
+
+    def of_kriging(self, fitted: FittedField, seed: int) -> Calibration:
+        """By the cheapest evidence that suits the kind of field."""
+        field, data, threads = fitted.field, fitted.field.data, self.threads
+        metric = field.covariance.kernel(data.space).metric
+        if isinstance(field, PanelField):  # only folds can hold out whole stations
+            folds = make_folds(data.space, data.sites, metric, seed, threads)
+            return self.on_folds(Validated(fitted, folds, threads), metric)
+        noise, local, clues = data.noise if data.noise.size else 0, None, {}
+        if fitted.estimate is None or len(data.y) < 3:
+            mean, variance = field.leave_one_out(threads, known_trend=True)
+            variance = (variance - noise).clip(0)
+        else:
+            mean, variance = predict_in_order(field, fitted.estimate.ordering, threads)
+            local = LocalErrors.of(data.sites, metric, (data.y - mean) / np.sqrt(variance + noise))
+            clues = variance_clues(self.layout, self.inputs, mean, np.sqrt(variance))
+            clues |= local.at(data.sites, threads, own=True)
+        held_out = HeldOut(data, mean, np.sqrt(variance), clues, share_of_site(data.sites))
+        return Calibration.of(self.transform, held_out, local, fitted.freedom)
+
+    def on_folds(self, first: Validated, metric: Reals, blended: Reals = NOTHING) -> Calibration:
+        """Of the `blended` held-out predictions; without them, of the field's own."""
+        field, folds, threads = first.fitted.field, first.folds, self.threads
+
+        def local(known: Kriger, mean: Reals, variance: Reals) -> LocalErrors:
+            errors = (known.data.y - mean) / np.sqrt(variance.clip(1e-200))
+            return LocalErrors.of(known.data.sites, metric, errors)
+
+        # A held-out row gets the local errors of its fold's training rows, as a new row will.
+        parts = [
+            local(known, *own[:2]).at(field.data.sites[fold.test], threads)
+            for known, own, fold in zip(first.fields, first.left_out, folds.splits, strict=True)
+        ]
+        mean, deviation = first.held_out.mean, np.sqrt(first.held_out.variance)
+        more = (folds.distance, mean) if blended.size else ()
+        mean = blended if blended.size else mean
+        clues = variance_clues(self.layout, self.inputs, mean, deviation, *more)
+        clues |= {key: folds.gather([part[key] for part in parts]) for key in parts[0]}
+        held_out = HeldOut(field.data, mean, deviation, clues, folds.independence)
+        whole = local(field, *first.whole[:2])
+        return Calibration.of(self.transform, held_out, whole, first.fitted.freedom)
