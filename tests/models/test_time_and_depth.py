@@ -27,7 +27,7 @@ def panel(sites, days, seed=0, memory=0.0):
 
 @both
 def test_a_date_that_matters_becomes_a_coordinate_whatever_the_row_order(make, rng):
-    X, y, site, day = panel(rng.random((40, 2)), 20)
+    X, y, site, day = panel(rng.random((100, 2)), 20)
     known, predictions = np.flatnonzero(site < 30), []
     for rows in (known, known[np.argsort(site[known], kind="stable")], rng.permutation(known)):
         model = make().fit(X.iloc[rows], y[rows])

@@ -57,11 +57,11 @@ class CrossFit:
         self.announce(label)
         task = task_of(0)
         greedy = _Plan(None, HASTE if self.rough else 1, random_cuts=False)
-        *first, loss = self._fit_fold(task, 0, greedy, self.threads)
-        if hopeless and hopeless(first[1]):
+        fitted, held_out, loss = self._fit_fold(task, 0, greedy, self.threads)
+        if hopeless and hopeless(held_out):
             return None
         numbers = range(1, len(self.folds.splits))
-        plans = self._plans(task, greedy, first[0], loss) if self.learner is None else [greedy]
+        plans = self._plans(task, greedy, fitted, loss) if self.learner is None else [greedy]
         # The user's learner has threads of its own, and may not bear others.
         workers = max(min(self.threads, len(numbers)), 1) if self.learner is None else 1
 
@@ -69,7 +69,7 @@ class CrossFit:
             plan = plans[number % len(plans)]
             return self._fit_fold(task_of(number), number, plan, self.threads // workers)[:2]
 
-        results = [(first[0], first[1])]
+        results = [(fitted, held_out)]
         with ThreadPoolExecutor(workers) as pool:
             pending = (pool.map if workers > 1 else map)(fit_fold, numbers)
             for _ in numbers:

@@ -64,7 +64,7 @@ def weigh(
     """From each method's held-out prediction of every row, and `Folds`'s account of those rows.
 
     The first method is the plainest. If `priced`, the others together must pay the BIC's price for
-    one parameter, so that it stands alone where there is nothing more to learn.
+    one parameter and the AIC's for the rest, so that it stands alone with nothing more to learn.
     """
     rows = np.arange(0, len(distance), len(distance) // MOST_ROWS + 1)
     evidence = independence[rows] * len(distance) / len(rows)
@@ -93,7 +93,8 @@ def weigh(
         other = fit(fewer)
         if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + MEMBER_PRICE:
             names, (value, shares) = fewer, other
-    if priced and (alone := fit(names[:1]))[0] < value + math.log(evidence.sum() + 1) / 2:
+    price = math.log(evidence.sum() + 1) / 2 + max(len(names) - 2, 0)
+    if priced and (alone := fit(names[:1]))[0] < value + price:
         shares = alone[1]
     shares = np.where(shares < LEAST_WEIGHT, 0, shares)
     used = np.flatnonzero(shares.any(axis=1))

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from .._inputs.checks import Reals
 from .._vecchia.nearby import Nearby
@@ -24,7 +25,7 @@ NEIGHBORHOODS = (5, 25)  # the counts of nearest sites over which errors are ave
 # its own radius: the rim of a gap is not its middle.
 REACH = 1
 FEWEST_ROWS, MOST_ROWS = 100, 30_000
-ROWS_A_KNOT, MOST_KNOTS = 300, 6
+ROWS_A_KNOT, MOST_KNOTS, TAIL_ROWS = 300, 7, 25
 MOST_CLUES = 20
 LARGEST_ERROR = 8  # times the mean; one wild error must not bend a factor
 
@@ -127,12 +128,14 @@ def _promising(clues: Mapping[str, Reals], rows: slice, sizes: Reals) -> list[st
 
 
 def _knots(values: Reals) -> Reals:
+    """At even normal scores, since a clue says most in its tails, as in the middle of a gap."""
     count = min(2 + len(values) // ROWS_A_KNOT, MOST_KNOTS)
     some = values[:: len(values) // 4_000 + 1]
     present = np.sort(some[~np.isnan(some)])
     if not present.size:
         return present
-    return np.unique(present[(np.linspace(0.005, 0.995, count) * len(present)).astype(int)])
+    last = ndtri(1 - min(0.005, TAIL_ROWS / len(values)))
+    return np.unique(present[(ndtr(np.linspace(-last, last, count)) * len(present)).astype(int)])
 
 
 def _basis(values: Reals, knots: Reals) -> Reals:
