@@ -190,6 +190,18 @@ void bind_operator(py::module_& module) {
     });
     return py::make_tuple(out, finite);
   });
+
+  module.def(
+      "recorrelate_nearby", [](const GraphArrays& graph, const Reals& weights,
+                               const Reals& variance, const Reals& value_array, int threads) {
+        const auto values = matrix(value_array);
+        const Operator op = operator_of(graph, weights, variance, values.rows(), values.rows());
+        Reals out({values.rows(), values.cols()});
+        const bool finite = run(threads, [&](const Team& team) {
+          return recorrelate_nearby(op, values, matrix_out(out), team);
+        });
+        return py::make_tuple(out, finite);
+      });
 }
 
 void bind_pairs(py::module_& module) {

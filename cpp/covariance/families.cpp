@@ -114,8 +114,10 @@ table::Samples sample_matern(double nu) {
   const int steps = 4 + static_cast<int>(std::sqrt(nu));  // per octave
   const double step = ln2 / steps;
 
-  // Row t holds exp(-node * 2^((t - flat) / steps) / 2): 1 at the first row, 0 after the last.
-  const int flat = 56 * steps, rows = flat + 8 * steps;
+  // Row t holds exp(-node * 2^((t - flat) / steps) / 2), which is 0 after the last row. Before
+  // the first, the exponent is under 1/16 and a short power series is exact to rounding.
+  constexpr int series_terms = 10;
+  const int flat = 4 * steps, rows = flat + 8 * steps;
   table::Samples exponentials(rows, table::nodes_per_octave);
   const table::Nodes nodes = table::nodes();
   for (int t = 0; t < rows; ++t)
@@ -131,11 +133,22 @@ table::Samples sample_matern(double nu) {
   }
   weights /= weights.sum() + weights[count - 1] / std::expm1(nu * step);
 
+  // The series, in the node, of the weighted sum of all exponentials before the first row.
+  using Series = Eigen::Array<double, series_terms, 1>;
+  Series series = Series::Zero(), first_row_series = Series::Ones(), one_row_back = Series::Ones();
+  for (int k = 1; k < series_terms; ++k) {
+    first_row_series[k] = first_row_series[k - 1] * -0.5 * std::exp(-flat * step) / k;
+    one_row_back[k] = std::exp(-k * step);
+  }
+
   table::Samples samples(table::octaves, table::nodes_per_octave);
-  for (int octave = 0; octave < table::octaves; ++octave) {
+  for (int octave = table::octaves - 1, skipped = 0; octave >= 0; --octave) {
     const int first_row = (octave + table::lowest_octave) * steps - top + flat;
-    const int skipped = std::clamp(-first_row, 0, count);
-    table::Nodes total = table::Nodes::Constant(weights.head(skipped).sum());
+    for (; skipped < -first_row; ++skipped) {
+      series = (series + weights[skipped] * first_row_series) * one_row_back;
+    }
+    table::Nodes total = table::Nodes::Zero();
+    for (int k = series_terms - 1; k >= 0; --k) total = total * nodes + series[k];
     for (int j = skipped; j < std::min(count, rows - first_row); ++j) {
       if (weights[j] > 1e-30) total += weights[j] * exponentials.row(first_row + j);
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/lanes.hpp"
+#include "vecchia/dependencies.hpp"
 
 namespace geowhiten {
 namespace {
@@ -145,6 +146,16 @@ bool recorrelate_in_order(const Operator& op, VectorIn<Row> order, MatrixIn<doub
       combiner.prefetch_rows(order[rank + lookahead]);
     }
     combiner.combine(order[rank], std::sqrt(op.variance[order[rank]]), 1);
+  });
+}
+
+bool recorrelate_nearby(const Operator& op, MatrixIn<double> values, MatrixOut<double> out,
+                        const Team& team) {
+  Dependencies dependencies(op.graph);
+  return for_each_slot(op, values, out.data(), out, team, [&](Combiner& combiner, Index slot) {
+    dependencies.resolve(slot, combiner, [&](Index ready) {
+      combiner.combine(ready, std::sqrt(op.variance[ready]), 1);
+    });
   });
 }
 

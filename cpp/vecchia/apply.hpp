@@ -26,4 +26,9 @@ bool recorrelate(const Operator& op, MatrixIn<double> values, MatrixIn<double> s
 bool recorrelate_in_order(const Operator& op, VectorIn<Row> order, MatrixIn<double> values,
                           MatrixOut<double> out, const Team& team);
 
+// The same result, in an order that it finds as it goes: one that stays in the cache and that
+// threads can share. Finding it is too slow to pay for a few columns on one thread.
+bool recorrelate_nearby(const Operator& op, MatrixIn<double> values, MatrixOut<double> out,
+                        const Team& team);
+
 }  // namespace geowhiten

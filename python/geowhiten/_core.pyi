@@ -85,6 +85,9 @@ def recorrelate(
 def recorrelate_in_order(
     graph: _Graph, weights: Reals, variance: Reals, order: Rows, values: Reals, /
 ) -> tuple[Reals, bool]: ...
+def recorrelate_nearby(
+    graph: _Graph, weights: Reals, variance: Reals, values: Reals, threads: int, /
+) -> tuple[Reals, bool]: ...
 def variogram_sums(
     sites: Reals,
     values: Reals,

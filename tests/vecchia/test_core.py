@@ -36,6 +36,7 @@ CALLS = {
     "surface": (_core.krige_surface, TREE, ONES, VALUES, KERNEL, 8, False, SITES, True, 1),
     "whiten": (_core.whiten, *OPERATOR, VALUES, VALUES, VALUES.copy(), 1),
     "in order": (_core.recorrelate_in_order, *OPERATOR, ORDER, VALUES),
+    "nearby order": (_core.recorrelate_nearby, *OPERATOR, VALUES, 1),
     "variogram": (_core.variogram_sums, SITES, ONES, np.arange(3.0), 2, np.ones((40, 4)), 1.0, 1),
     "moran": (_core.moran_sums, TREE.link(SITES, 4, PLANES[:0], 1), ONES, 1),
 }
@@ -70,3 +71,9 @@ def test_a_damaged_argument_is_refused_or_harmless(name):
         except (ValueError, TypeError):
             continue
         assert not fatal, spoiled
+
+
+def test_a_cycle_of_neighbors_is_refused():
+    following = np.roll(ROWS, 1)[:, None].repeat(5, axis=1)
+    with pytest.raises(ValueError, match="cycle"):
+        _core.recorrelate_nearby((ROWS, following), *OPERATOR[1:], VALUES, 1)

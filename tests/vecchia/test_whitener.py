@@ -63,6 +63,15 @@ def test_whitening_equals_the_sparse_product_and_is_undone(rng, coords, covarian
     assert_allclose(whitener.recorrelate(white), values, atol=1e-12)
 
 
+@pytest.mark.parametrize("n_neighbors", [1, 20])
+def test_threads_share_recorrelation_without_changing_it(rng, covariance, n_neighbors):
+    coords = np.vstack([rng.random((15_000, 2)), rng.random((50, 2)).repeat(100, axis=0)])
+    z, options = rng.normal(size=(len(coords), 4)), {"n_neighbors": n_neighbors}
+    alone, shared = (gw.Whitener(coords, covariance, **options, n_jobs=jobs) for jobs in (1, 5))
+    assert_array_equal(shared.recorrelate(z), alone.recorrelate(z))
+    assert_allclose(alone.to_sparse() @ shared.recorrelate(z), z, atol=1e-9)
+
+
 def test_a_column_does_not_depend_on_the_columns_beside_it(rng, coords, covariance):
     values, whitener = rng.normal(size=(len(coords), 77)), gw.Whitener(coords, covariance)
     assert_array_equal(whitener.whiten(values).T, [whitener.whiten(column) for column in values.T])

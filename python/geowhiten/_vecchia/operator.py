@@ -16,6 +16,10 @@ from .._inputs.checks import Indices, Reals, Rows
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+# Finding an order that stays in the cache pays from this many columns times threads, and from half
+# as many once the rows outgrow the cache.
+NEARBY_FROM, CACHED_ROWS = 16, 200_000
+
 
 class Graph(NamedTuple):
     """Slot s conditions row `rows[s]` on the rows `neighbors[s]`. Slots are in spatial order."""
@@ -120,11 +124,13 @@ class Operator:
             np.zeros((len(self.variance), *sources.shape[1:])), sources, threads
         )
 
-    def recorrelate_in_order(self, values: Reals, slots: Rows) -> Reals:
+    def recorrelate_in_order(self, values: Reals, slots: Rows, threads: int = 1) -> Reals:
         """The inverse of whitening the sources themselves."""
-        out, finite = _core.recorrelate_in_order(
-            self.graph, self.weights, self.variance, slots, _as_matrix(values)
-        )
+        arrays, columns = (self.graph, self.weights, self.variance), _as_matrix(values)
+        if columns.shape[1] * threads * (2 if len(values) > CACHED_ROWS else 1) >= NEARBY_FROM:
+            out, finite = _core.recorrelate_nearby(*arrays, columns, threads)
+        else:
+            out, finite = _core.recorrelate_in_order(*arrays, slots, columns)
         if not finite:
             raise NotFiniteError
         return out.reshape(values.shape)

@@ -73,6 +73,7 @@ def draw_field(
     else:
         ordering = Ordering.find(distinct, kernel.metric, NEIGHBORS, threads)
         operator = Operator.solve(distinct, ordering.graph, NOTHING, kernel, threads)
-        field = operator.recorrelate_in_order(white * kernel.total**0.5, ordering.slots)
-    draws: Reals = field[site_of_row]
+        white *= kernel.total**0.5
+        field = operator.recorrelate_in_order(white, ordering.slots, threads)
+    draws: Reals = field if len(distinct) == len(sites) else field[site_of_row]
     return draws

@@ -157,7 +157,8 @@ class Whitener(_Conditionals):
         """The exact inverse of `whiten`, for `z` of shape (n,) or (n, k)."""
         array = as_columns(z, "z", len(self._sites))
         with _naming_bad_values(z=z):
-            return self._operator.recorrelate_in_order(array, self._ordering.slots)
+            threads = count_threads(self.n_jobs)
+            return self._operator.recorrelate_in_order(array, self._ordering.slots, threads)
 
     def log_likelihood(self, residuals: Table) -> float:
         """The Gaussian log-likelihood of `residuals` (n,), whose mean is taken to be 0."""
