@@ -22,6 +22,7 @@ _HOMES = {
     "SpatialRegressor": "_models.regressor",
     "Spherical": "_covariance.families",
     "Whitener": "_vecchia.whitener",
+    "feature_effects": "_models.effects",
     "fit_covariance": "_inference.fitting",
     "load": "_storage",
     "morans_i": "_diagnostics.moran",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from ._inputs.warnings import ExtrapolationWarning as ExtrapolationWarning
     from ._io.rasters import sample_rasters as sample_rasters
     from ._models.classifier import SpatialClassifier as SpatialClassifier
+    from ._models.effects import feature_effects as feature_effects
     from ._models.kriging import Kriging as Kriging
     from ._models.regressor import SpatialRegressor as SpatialRegressor
     from ._storage import load as load

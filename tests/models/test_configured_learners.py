@@ -84,6 +84,14 @@ def test_importance_and_partial_dependence_find_the_feature_that_matters(amounts
     assert_allclose(curve["average"][0] - curve["average"][0, 0], expected, atol=0.5)
 
 
+def test_feature_effects_leave_the_coordinates_out(amounts):
+    X, y, _, _ = amounts
+    strongest, *others = gw.feature_effects(gw.SpatialRegressor().fit(X, y), X)
+    assert [each.column.name for each in (strongest, *others)] == ["a", "b"]
+    assert strongest.strength == pytest.approx(np.std(4 * (X.a > 0.8)), rel=0.1)
+    assert others[0].strength < 0.1
+
+
 def test_far_from_the_data_the_model_is_no_worse_than_its_learner(rng):
     X, z, new, truth = survey(1_500, gw.Exponential(length_scale=0.02, variance=1, nugget=0.05))
     X, new = X.assign(a=rng.random(len(X))), new.assign(x=new.x + 1.2, a=rng.random(len(new)))

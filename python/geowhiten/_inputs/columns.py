@@ -118,9 +118,8 @@ class Encoded(NamedTuple):
 
     @classmethod
     def read(cls, columns: list[Column], table: Table) -> Encoded:
-        plain = isinstance(table, np.ndarray) and table.dtype.kind == "f"
-        if plain and all(column.kind == "number" for column in columns):
-            values = as_reals(table, "X")
+        if all(column.kind == "number" for column in columns) and frames.is_plain(table):
+            values = as_reals(table.to_numpy(float) if hasattr(table, "iloc") else table, "X")
         else:
             values = np.empty((len(table), len(columns)))
             for position, given in enumerate(frames.columns_of(table)):

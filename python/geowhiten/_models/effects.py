@@ -31,7 +31,34 @@ class Effect(NamedTuple):
 
 
 def feature_effects(model: SpatialModel, X: Table) -> list[Effect]:
-    """Strongest first, averaged over some of these rows of a pandas table."""
+    """What each feature does, and how strongly, while every row stays in its place.
+
+    Parameters
+    ----------
+    model : Kriging, SpatialRegressor or SpatialClassifier
+        A fitted model.
+    X : pandas DataFrame
+        Rows to average over, such as the training rows. At most 300 of them are used.
+
+    Returns
+    -------
+    list
+        For each feature that varies, strongest first: its `column` (with a `name`), the `values`
+        that were tried, the partial dependence `curves` of shape (values, outputs), and their
+        `strength`, the root mean square by which the feature moves the prediction.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, geowhiten as gw
+    >>> X = pd.DataFrame(np.random.default_rng(0).random((200, 4)), columns=["x", "y", "a", "b"])
+    >>> model = gw.Kriging().fit(X, 9 * np.sin(4 * X.x) + X.a + 3 * X.b)
+    >>> [(each.column.name, round(each.strength, 1)) for each in gw.feature_effects(model, X)]
+    [('b', 0.8), ('a', 0.3)]
+    """
+    if not hasattr(X, "iloc") or not hasattr(model, "feature_names_in_"):
+        raise TypeError(
+            "feature_effects takes a pandas DataFrame, and a model fitted on its names."
+        )
     features = [column for column in model.columns_ if column.name not in model.coords_]
     count = np.clip(PREDICTIONS // len(QUANTILES) // max(len(features), 1), FEWEST_ROWS, MOST_ROWS)
     some = X.sample(min(count, len(X)), random_state=0)
