@@ -5,6 +5,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
+from sklearn.dummy import DummyClassifier
 
 import geowhiten as gw
 import reference
@@ -107,3 +108,25 @@ def test_reliability_equals_scikit_learns_curve(rng):
     assert_allclose(axes.collections[0].get_segments()[0][:, 1], wilson, atol=1e-12)
     with pytest.raises(ValueError, match="one shape"):
         plot.reliability(happened, np.column_stack([1 - chances, chances]))
+
+
+@pytest.mark.parametrize("response", ["count", "hurdle", "censored"])
+def test_other_responses_are_drawn_on_their_own_scale(coords, y, covariance, response):
+    amounts, censored = np.floor(np.exp((y - y.mean()) / 2)), response == "censored"
+    model = gw.Kriging(covariance=covariance, distribution="normal" if censored else response)
+    model.fit(coords, amounts, censored=amounts == 0 if censored else None)
+    grid = model.predict_grid(0.25)
+    assert_allclose(plot.prediction(grid, model=model).collections[0].get_array(), grid["mean"])
+    error = plot.loo_error(model, "nugget", [0.3]).lines[0].get_ydata()
+    assert_allclose(error, np.sqrt(np.mean((model.loo()[0] - amounts) ** 2)), rtol=0.02)
+    assert np.isfinite(plot.loo_calibration(model).lines[1].get_ydata()).all()
+
+
+def test_a_classifiers_map_shows_classes_or_probabilities(coords, y):
+    model = gw.SpatialClassifier(DummyClassifier()).fit(coords, np.where(y > y.mean(), "hi", "lo"))
+    grid = model.predict_grid(0.25)
+    classes = plot.prediction(grid, model=model).collections[0]
+    assert [label.get_text() for label in classes.colorbar.ax.get_yticklabels()] == ["hi", "lo"]
+    chances = plot.prediction(grid, "probability").collections[0].get_array()
+    assert_allclose(chances, grid["probability"].sel(label="lo"))
+    assert_allclose(classes.get_array(), chances > 0.5)

@@ -160,6 +160,13 @@ def test_an_interrupted_run_leaves_the_old_output(cli, table, rng, stop):
     assert not list(Path().glob(".geowhiten*"))
 
 
+def test_a_name_that_the_console_cannot_show_does_not_end_a_fit(table):
+    table.rename(columns={"rain": "löss"}).to_csv("train.csv", index=False)
+    command = [sys.executable, "-m", "geowhiten", *FIT.split(), "--learner", "kriging"]
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"l\xf6ss" in subprocess.check_output([*command, "--features", "löss"], env=plain)
+
+
 def test_help_loads_nothing_heavy():
     code = (
         "import sys, geowhiten.cli as cli; cli.run(['fit', '--help']);"

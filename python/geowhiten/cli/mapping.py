@@ -38,9 +38,9 @@ def write_map(request: Request, cells: Grid, output: Path) -> None:
         plan.write(output, _with_progress(plan, _tiles(plan, request.scheduler), step))
     height, width = plan.grid.shape
     say(f"Wrote {width:,} x {height:,} cells to {output}, with {', '.join(plan.legend.names)}")
-    if codes := plan.legend.codes():
-        meanings = (f"{key.removeprefix('class_')} = {label}" for key, label in codes.items())
-        say(f"In the band class, {', '.join(meanings)}.")
+    codes = {key.removeprefix("class_"): label for key, label in plan.legend.codes().items()}
+    if list(codes) != list(codes.values()):
+        say(f"In the band class, {', '.join(map(' = '.join, codes.items()))}.")
     if not plan.grid.crs:
         say("It has no reference system; --crs sets one.")
 

@@ -25,7 +25,7 @@ def summary(study: Study, scores: Scores, effects: list[Effect]) -> Iterator[str
         yield from _accuracy(study, scores["spatial"])
         yield _gain(study, scores)
     strong = [each for each in effects if each.strength > WEAK * effects[0].strength]
-    if names := [str(each.column.name) for each in strong[:3]]:
+    if len(effects) > 1 and (names := [str(each.column.name) for each in strong[:3]]):
         yield f"The strongest feature is {', then '.join(names)}."
 
 

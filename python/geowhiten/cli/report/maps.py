@@ -12,6 +12,7 @@ import numpy as np
 from ... import plot
 from ..._geometry.space import EARTH_RADIUS, map_coordinates
 from ..._models.effects import typical_value
+from ..._models.validation import Data
 from ..covariates import raster_paths
 from ..wording import number
 from .picture import Picture
@@ -28,14 +29,7 @@ def draw(study: Study) -> list[Picture]:
     data = study.data
     if len(data.coords) < 2:
         return []
-    limits = "" if data.censored is None else " Censored samples are shown at their limits."
-    observed = Picture(f"Observed {data.y.name}", f"The samples.{limits}")
-    values = data.y.astype(str) if data.kind == "classes" else data.y
-    pictures = [
-        observed.draw(plot.samples, data.X[data.coords], values, geographic=data.geographic)
-    ]
-    if any(name not in study.bands for name in data.X if name not in study.model.coords_):
-        pictures += _held_out(study)
+    pictures = list(_samples(study))
     try:
         return [*_surfaces(study), *pictures]
     except ValueError as error:  # this must not cost the user the fitted model
@@ -43,24 +37,49 @@ def draw(study: Study) -> list[Picture]:
         return pictures
 
 
-def _held_out(study: Study) -> Iterator[Picture]:
-    """Only at the samples are the table's features known."""
-    if not (validation := study.validation):
+def _samples(study: Study) -> Iterator[Picture]:
+    data, name, classes = study.data, str(study.data.y.name), study.data.classes
+    caption = "The samples."
+    if data.censored is not None:
+        caption += " Censored ones are shown at their limits."
+    if data.X.duplicated(data.coords[:2]).any() and not len(classes):
+        caption += " Those at one place are averaged."
+    observed = data.y.astype(str) if len(classes) else data.y
+    yield Picture(f"Observed {name}", caption).draw(_dots, data, observed, name)
+
+    # The table's features are known at the samples alone, so only there can they be shown.
+    features = [each for each in data.X if each not in [*study.model.coords_, *study.bands]]
+    if not (validation := study.validation) or not features or len(classes) > 2:
         return
-    data, values, label = validation.data, validation.predictions(), str(study.data.y.name)
-    if len(classes := study.data.classes) == 2:
-        values, label = values[:, 1], "probability"
-    elif len(classes):
-        values = classes[values.argmax(axis=1)].astype(str)
-    title = f"Predicted {study.subject if len(classes) == 2 else label} at the samples"
-    yield Picture(title, "Each with its own features, while its block was held out.").draw(
-        plot.samples, data.X[data.coords], values, label=label, geographic=data.geographic
-    )
+    caption = "Each with its own features, while its block was held out."
+    held, values = validation.data, validation.predictions()
+    if len(classes):
+        yield Picture(f"The {study.subject}, at the samples", caption).draw(
+            _dots, held, values[:, 1], "probability", (0, 1)
+        )
+    else:
+        scale = np.quantile(_by_place(data, observed)[1], [0, 1])
+        yield Picture(f"Predicted {name} at the samples", caption).draw(
+            _dots, held, values, name, scale
+        )
+
+
+def _dots(data: Data, values: Any, label: str, scale: Any = (), *, ax: Any) -> None:
+    plot.samples(*_by_place(data, values), label=label, geographic=data.geographic, ax=ax)
+    ax.collections[0].set_clim(*scale)
+
+
+def _by_place(data: Data, values: Any) -> tuple[Any, Any]:
+    coords, values = data.X[data.coords[:2]], np.asarray(values)
+    if values.dtype.kind != "f":
+        return coords, values
+    _, first, place = np.unique(coords, axis=0, return_index=True, return_inverse=True)
+    return coords.iloc[first], np.bincount(place.ravel(), values) / np.bincount(place.ravel())
 
 
 def _surfaces(study: Study) -> Iterator[Picture]:
     model, data = study.model, study.data
-    points = map_coordinates(model.space_, model.training_coords_)[:, :2]
+    points = np.unique(map_coordinates(model.space_, model.training_coords_)[:, :2], axis=0)
     low, high, (width, height) = points.min(axis=0), points.max(axis=0), np.ptp(points, axis=0)
     if min(width, height) <= NARROWEST * (side := max(width, height)):
         return
@@ -109,7 +128,7 @@ def _conditions(at: dict[Any, Any]) -> str:
         return ""
     shown = [f"{name} = {_show(value)}" for name, value in list(at.items())[:MOST_NAMED]]
     more = ", and so on" if len(at) > MOST_NAMED else ""
-    return f" What no raster gives is held at a typical value: {', '.join(shown)}{more}."
+    return f" Held at a typical value: {', '.join(shown)}{more}."
 
 
 def _show(value: Any) -> str:
