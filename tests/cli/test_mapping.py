@@ -82,6 +82,22 @@ def test_strange_cells_are_counted_over_all_windows(cli, samples, monkeypatch, j
     assert said.count("Warning") == 2
 
 
+@WARNS
+def test_awkward_polygons_get_a_right_answer_or_a_warning(cli, samples):
+    cli(f"{FIT} --learner kriging")
+    bow = shapely.Polygon([(0.2, 0.2), (0.6, 0.6), (0.6, 0.2), (0.2, 0.6)])
+    speck = shapely.box(0.52, 0.52, 0.5201, 0.5201)
+    shapes = [bow, shapely.make_valid(bow), shapely.Polygon(), shapely.box(5, 5, 6, 6), speck]
+    gpd.GeoSeries(shapes, crs=28992).to_file("odd.gpkg")
+    said = cli("predict m.gw --rasters bands.tif --areas odd.gpkg -o out.csv")
+    assert "row 3, has no polygon" in said
+    assert "row 4, has no values in the rasters" in said
+    found = pd.read_csv("out.csv")["mean"]
+    cell = {"x": 0.52005, "y": 0.52005} | {name: band[9, 10] for name, band in BANDS.items()}
+    expected = gw.load("m.gw").predict(pd.DataFrame([cell]))[0]
+    assert_allclose(found, [found[1], found[1], np.nan, np.nan, expected], rtol=1e-5)
+
+
 def test_mistakes_are_named(cli, samples):
     cli(f"{FIT} --learner kriging")
     write_raster("far.tif", BANDS, 500, 500, 0.05)
@@ -93,6 +109,7 @@ def test_mistakes_are_named(cli, samples):
         ("fit train.csv --target z --rasters far.tif -o n.gw", "no value at any of the points"),
         ("fit train.csv --target z --rasters bands.tif -o bands.tif", "would change bands.tif"),
         (f"{mapping} none.tif", "no file none.tif"),
+        (f"{mapping} train.csv", "Cannot read train.csv as a raster"),
         (f"{mapping} one.tif", "['soil'] come neither from a raster"),
         (f"{mapping} one.tif --at soil", "NAME=VALUE"),
         (f"{mapping} one.tif --at soil=5", "not among the classes"),

@@ -22,7 +22,7 @@ from .._inputs.extras import needs
 with needs("geo"):
     import rasterio
     from rasterio.enums import MaskFlags
-    from rasterio.errors import NotGeoreferencedWarning
+    from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 
 UNEVEN = 0.05  # of a cell. Coordinates in single precision stray less from their lattice.
 
@@ -88,6 +88,8 @@ class _File:
                     f"{path} does not say where its cells lie. If it holds several variables, as "
                     "netCDF may, open it with xarray and pass that."
                 ) from None
+            except RasterioIOError as error:
+                raise OSError(f"Cannot read {path} as a raster: {error}") from None
         self.path, self.lock = path, threading.Lock()
 
     def __reduce__(self) -> Any:
