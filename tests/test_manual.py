@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 import shlex
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -11,17 +12,30 @@ from numpy.testing import assert_allclose
 
 import geowhiten as gw
 from geowhiten.cli import run
-from manual import PAGES, ROOT, blocks, run_python
+from manual import PAGES, ROOT, blocks, run_python, shown_outputs
+
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
+
+
+def assert_prints(printed, shown):
+    """The same words. Figures, which vary with the processor and the libraries' versions, agree to
+    10%, or to 1 in the last decimal shown."""
+    assert NUMBER.sub("0", printed).split() == NUMBER.sub("0", shown).split()
+    for found, expected in zip(NUMBER.findall(printed), NUMBER.findall(shown), strict=True):
+        rounding = 1.01 * 10.0 ** Decimal(expected).as_tuple().exponent
+        assert float(found) == pytest.approx(float(expected), rel=0.1, abs=rounding), printed
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem
 )
-def test_python_examples_run_and_draw_the_pictures_shown(page, tmp_path):
+def test_python_examples_print_and_draw_what_is_shown(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     if "import torch" in text and not importlib.util.find_spec("torch"):
         pytest.skip("needs PyTorch")
-    run_python(page, tmp_path)
+    for printed, shown in zip(run_python(page, tmp_path), shown_outputs(page), strict=True):
+        if shown is not None:
+            assert_prints(printed, shown)
     drawn = {path.name for path in tmp_path.glob("*.png")}
     assert drawn <= set(re.findall(r"images/(\S+\.png)", text))
 
