@@ -55,6 +55,7 @@ def compare(n, band, rng):
     def fit():
         return gw.Kriging(covariance=COVARIANCE).fit(sites, y)
 
+    fit().predict_grid(0.1)  # so that the map is not charged its imports
     both, grid = timed(lambda: fit().predict_grid(1 / SIDE, bounds=(0, 0, 1, 1)))
     alone, _ = timed(lambda: fit().predict(cells))
     mean, std = (grid[name].to_numpy().ravel()[band] for name in ("mean", "std"))

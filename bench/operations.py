@@ -16,6 +16,7 @@ from sklearn.linear_model import LinearRegression
 
 import geowhiten as gw
 from common import make_sites, run_command
+from estimators import Study
 
 xarray.Dataset({"a": ("x", [0.0])}, {"x": [0]})  # so that predict_grid is not charged its imports
 
@@ -52,9 +53,12 @@ class Case:
         """Yields the name, the call and a Peer or None of each whose name holds `only`."""
         for group in (self.arrays, self.fits, self.estimators, self.diagnostics):
             yield from (operation for operation in group() if only in operation[0])
-        commands = list(self.commands())
-        if any(only in name for name, *_ in commands):  # each needs the files of the one before
-            yield from commands
+        study = Study(self)
+        yield from study.operations(only)
+        for commands in self.commands(), study.commands():
+            if any(only in f"geowhiten {name}" for name in commands):
+                for name, arguments in commands.items():
+                    yield f"geowhiten {name}", functools.partial(run_command, *arguments), None
 
     def peer(self, most, *fields, reuses=False):
         return Peer(*fields, reuses) if self.planar and self.n <= most else None
@@ -216,6 +220,7 @@ class Case:
         yield "BlockKFold", lambda: list(gw.BlockKFold().split(self.table)), None
 
     def commands(self):
+        """The arguments of each run of the command line. Each needs the files of those before."""
         table, model, white, out = (
             self.folder / name for name in ("t.parquet", "m.gw", "white.parquet", "out.parquet")
         )
@@ -245,5 +250,4 @@ class Case:
         }
         if self.n <= 5_000:
             commands["validate"] = [*training, "--learner", "linear"]
-        for name, arguments in commands.items():
-            yield f"geowhiten {name}", functools.partial(run_command, name, *arguments), None
+        return {name: [name, *arguments] for name, arguments in commands.items()}

@@ -12,7 +12,7 @@ struct Parameter {
     length,    // the logarithm of a component's length scale
     shape,     // `change` is the derivative of a component's table
     nugget,    // `change` is empty, or (1, n): the share of the nugget that each source has
-    metric,  // a squared distance changes by x' change x, for the stretched offset x
+    metric,    // a squared distance changes by x' change x, for the stretched offset x
   };
   Kind kind;
   std::size_t component;
