@@ -8,7 +8,7 @@ as EM does. The optimiser's secants find the true one.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def maximize_marginal(
         if best:
             rise = (vector - best.vector) @ (found.gradient + best.gradient) / 2
             value = best.value + float(rise)
-        point = Point(found, moved, settled, value)
+        point = Point(found, replace(moved, coef=found.profile.coef), settled, value)
         best = point if not best or value > best.value else best
         return point
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._covariance.kernel import Derivative, Kernel
-from .._inputs.checks import Reals
+from .._inputs.checks import NOTHING, Reals
 from .._responses.likelihood import Likelihood, Match, Normal
 from .cavities import Exact, Nearest, row_cavities
 from .data import LikelihoodData
@@ -26,11 +26,13 @@ from .sums import Sums
 from .trend import Basis, Trend
 
 MOST_SWEEPS = 50
+SAME_TREND = 0.05  # a sweep that changes less keeps the trend, which saves the next half its time
 # A normal prior keeps the trend finite where a feature separates the outcomes. This is its
 # deviation for the effect of a class, or of 1.7 standard deviations of a number: 150-fold odds.
 EFFECT_DEVIATION = 5.0
 INTERCEPT_DEVIATION = 30.0
 DISPERSION_STEP = 0.05  # of its logarithm, for differences
+LEAST_DISPERSION_FACTOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class State:
     stand_ins: Normal
     cavities: Normal
     log_evidence: Reals  # of each outcome given its cavity
+    coef: Reals  # of the trend, if one is known that suits the stand-ins; else empty
 
     @classmethod
     def first(cls, likelihood: Likelihood, level: float) -> State:
@@ -46,7 +49,7 @@ class State:
         n = len(likelihood.y)
         cavities = Normal(np.full(n, level), np.full(n, likelihood.scale**2))
         log_evidence, stand_ins = likelihood.match(cavities)
-        return cls(likelihood, stand_ins, cavities, log_evidence)
+        return cls(likelihood, stand_ins, cavities, log_evidence, NOTHING)
 
     def correction(self) -> float:
         """What turns the log-likelihood of the stand-ins into that of the outcomes."""
@@ -121,13 +124,17 @@ class Propagation:
         """Sweep until the stand-ins change by less than this share. Also says if they did."""
         damping, last = 1.0, math.inf
         for _ in range(MOST_SWEEPS):
-            cavities = self._cavities(kernel, state.stand_ins)
+            rows, coef = self.rows(state.stand_ins), state.coef
+            if self.exact or not coef.size:
+                coef = Profile.of(rows.sums(kernel, []), reml=False).coef
+            cavities = self._cavities(kernel, rows, coef, state.stand_ins)
             likelihood, match = _with_best_dispersion(state.likelihood, cavities)
             change = _change(state.stand_ins, match.stand_ins, cavities)
             # Rows that are renewed at once may overshoot together.
             damping = max(damping * 0.7, 0.2) if change > 0.7 * last else damping
             stand_ins = _between(state.stand_ins, match.stand_ins, damping)
-            state, last = State(likelihood, stand_ins, cavities, match.log_evidence), change
+            coef = coef if change < SAME_TREND else NOTHING
+            state, last = State(likelihood, stand_ins, cavities, match.log_evidence, coef), change
             if change < tolerance:
                 return state, True
         return state, False
@@ -139,9 +146,9 @@ class Propagation:
             return Exact(data.sites, data.threads)
         return Nearest.of(data.sites, data.ordering.metric, data.n_neighbors, data.threads)
 
-    def _cavities(self, kernel: Kernel, stand_ins: Normal) -> Normal:
-        rows = self.rows(stand_ins)
-        coef = Profile.of(rows.sums(kernel, []), reml=False).coef
+    def _cavities(
+        self, kernel: Kernel, rows: StandInRows, coef: Reals, stand_ins: Normal
+    ) -> Normal:
         residuals = np.einsum("ij,j->i", rows.columns, np.append(-coef, 1))
         repeats = rows.pooled.repeats
         field = self._others.cavities(kernel, Normal(residuals, repeats.noise))
@@ -162,8 +169,12 @@ def _with_best_dispersion(likelihood: Likelihood, cavities: Normal) -> tuple[Lik
     )
     below, at, above = (each.log_evidence.sum() for each in (lower, match, higher))
     slope = (above - below) / (2 * DISPERSION_STEP)
-    step = slope / max((2 * at - above - below) / DISPERSION_STEP**2, abs(slope), 1e-12)
-    dispersion = float(np.clip(likelihood.dispersion * math.exp(step), *bounds))
+    curvature = (2 * at - above - below) / DISPERSION_STEP**2
+    factor = math.exp(slope / max(curvature, abs(slope), 1e-12))
+    if slope < 0:
+        # Step in the dispersion itself: one that is truly 0 is infinitely far by its logarithm.
+        factor = 1 + slope / max(slope + curvature, -slope / (1 - LEAST_DISPERSION_FACTOR))
+    dispersion = float(np.clip(likelihood.dispersion * factor, *bounds))
     likelihood = replace(likelihood, dispersion=dispersion)
     return likelihood, likelihood.match(cavities)
 
