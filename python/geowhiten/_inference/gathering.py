@@ -17,7 +17,7 @@ from .._inputs.checks import Indices, Reals
 # The field's variance within a group, as a share of the noise variance of the group's mean. The
 # fitted variance falls short by about as much.
 MOST_HIDDEN_SHARE = 0.03
-MOST_HIDDEN_VARIANCE = 0.15  # on the scale of a link, which is nearly straight over so little
+MOST_HIDDEN_VARIANCE = 0.08  # on the scale of a link. This binds where positives are rare
 MEAN_GAP = 1.25  # between two points of a group, over their deviation from its centre
 FEWEST_GROUPS = 400
 

@@ -151,7 +151,7 @@ RECORDS = MODELS | {
     "mixture": _record(
         "_models.latent.members.Mixture", "table=layout methods=members learned weights remoteness"
     ),
-    "learned": _record("_models.latent.members.Learned", "learners scores"),
+    "learned": _record("_models.latent.members.Learned", "views scores"),
     "scores": _record("_models.latent.scores.Scores", "link least"),
     "class scores": _record("_models.latent.scores.ClassScores", "link least learned count"),
 }

@@ -25,22 +25,30 @@ from .scores import Scores
 
 @dataclass(frozen=True)
 class Learned:
-    """The learners of all folds."""
+    """The learners of all folds, for each view of X: with its coordinates, and perhaps without."""
 
-    learners: list[Any]
+    views: list[list[Any]]
     scores: Scores
 
     def predict(self, layout: Layout, inputs: Inputs, threads: int) -> Reals:
-        table = layout.for_learner(inputs, takes_encoded(self.learners[0]))
-        return self.scores.predict(self.learners, table, threads)
+        """(t, fields, views)"""
+        scores = [
+            self.scores.predict(learners, view_table(layout, inputs, learners[0], view), threads)
+            for view, learners in enumerate(self.views)
+        ]
+        return np.stack(scores, axis=-1)
+
+
+def view_table(layout: Layout, inputs: Inputs, learner: Any, view: int) -> Any:
+    return layout.for_learner(inputs, takes_encoded(learner), coords=view == 0)
 
 
 @dataclass(frozen=True)
 class LatentMember:
     """One field, or one for each of several classes.
 
-    If it `learns`, the learners' score is the last column of each trend. If it is not `spatial`,
-    that is the only one, and the fields have no variance: they only calibrate the scores.
+    If it `learns`, the learners' scores are the last columns of each trend. If it is not `spatial`,
+    they are the only ones, and the fields have no variance: they only calibrate the scores.
     """
 
     fields: list[LatentField]
@@ -89,7 +97,7 @@ class Mixture:
 
     @property
     def learners(self) -> list[Any]:
-        return self.learned.learners if self.learned else []
+        return [each for view in self.learned.views for each in view] if self.learned else []
 
     def predict(self, inputs: Inputs, threads: int, latent: bool = False) -> list[Component]:
         """With `latent`, of the field without its nugget."""
@@ -116,12 +124,15 @@ class Mixture:
         )
 
     def components(self, inputs: Inputs, threads: int) -> Components:
-        """Of the first field's mean. The trend has the learners' score at its training mean."""
+        """Of the first field's mean. The trend has the learners' scores at their training means."""
         scores, total = self._scores(inputs, threads), np.zeros((3, len(inputs.sites)))
         for name, share in self._shares(inputs, threads).items():
             member = self.members[name]
             field, features = member.fields[0].field, member.features(inputs.trend, scores, 0)
-            typical, given = features.copy(), features.shape[1] - int(member.learns)
+            typical, given = (
+                features.copy(),
+                features.shape[1] - (scores.shape[-1] if member.learns else 0),
+            )
             typical[:, given:] = field.data.features[:, given:].mean(axis=0)
             mean = field.predict(inputs.sites, features, False, threads)[0]
             linear, whole = field.trend_at(typical), field.trend_at(features)

@@ -21,8 +21,8 @@ from ..boosting import Boosting, Lesson
 from ..crossfit import HASTE, CrossFit, Task
 from ..folds import Folds, make_folds
 from ..layout import Inputs, Layout
-from ..learners import fit_learner, takes_encoded
-from .members import LatentMember, Learned, trend_columns
+from ..learners import fit_learner
+from .members import LatentMember, Learned, trend_columns, view_table
 from .scores import Subject, fold_pairs
 
 FEWEST_OUTCOMES = 4  # of the rarer kind. With fewer, a field or a slope would only fit their luck
@@ -93,19 +93,28 @@ class LatentTraining:
         return found
 
     def learn(self, learner: Any, subject: Subject) -> tuple[Learned, Reals]:
-        """The learners of all folds, and each row's held-out scores (n, fields)."""
+        """The learners of all folds, and each row's held-out scores (n, fields, views).
+
+        With the coordinates, a learner spends itself on a strong field. So the default one, being
+        cheap, gets a second view without them.
+        """
         settings = self.fitter.seed, self.fitter.threads, self.announce, subject.settings
         fitting = CrossFit(learner, self.folds, *settings, subject.scores.predict)
-        found = fitting.fit(
-            "learner", lambda i: self._task(learner, subject, *self.folds.splits[i])
-        )
-        assert found is not None
-        return Learned(found[0], subject.scores), found[1]
+
+        def fit(view: int) -> tuple[list[Any], Reals]:
+            task = functools.partial(self._task, learner, subject, view)
+            found = fitting.fit("learner", lambda number: task(*self.folds.splits[number]))
+            assert found is not None
+            return found
+
+        views = 2 if learner is None and self.layout.features else 1
+        learners, scores = zip(*map(fit, range(views)), strict=True)
+        return Learned(list(learners), subject.scores), np.stack(scores, axis=-1)
 
     def nested_scores(
         self, learner: Any, subject: Subject, learned: Learned, scores: Reals
     ) -> Reals:
-        """(folds, n, fields) For each fold, scores from learners that saw neither it nor the row.
+        """For each fold, scores from learners that saw neither it nor the row.
 
         The ordinary scores of its training rows hold its test rows' responses. Kriging would
         subtract those, and a method that gains 2% on new rows would seem to lose 1%.
@@ -115,19 +124,23 @@ class LatentTraining:
         for first, second, train in fold_pairs(self.folds):
             self.announce("learner (nested)")
             one, other = splits[first].test, splits[second].test
-            known, check, _ = self._task(learner, subject, train, np.append(one, other))
-            if learner is None:
-                plan = learned.learners[0].rounds // HASTE + 1, subject.settings, HASTE
-                fitted = Boosting.grow(known, seed, threads, None, *plan)[0]
-            else:
-                fitted = fit_learner(learner, known.table, known.target, seed, known.weights)
-            both = subject.scores.predict([fitted], check.table, threads)
-            nested[second, one], nested[first, other] = both[: len(one)], both[len(one) :]
+            for view, learners in enumerate(learned.views):
+                known, check, _ = self._task(learner, subject, view, train, np.append(one, other))
+                if learner is None:
+                    plan = learners[0].rounds // HASTE + 1, subject.settings, HASTE
+                    fitted = Boosting.grow(known, seed, threads, None, *plan)[0]
+                else:
+                    fitted = fit_learner(learner, known.table, known.target, seed, known.weights)
+                both = subject.scores.predict([fitted], check.table, threads)
+                nested[second, one, :, view] = both[: len(one)]
+                nested[first, other, :, view] = both[len(one) :]
         return nested
 
-    def _task(self, learner: Any, subject: Subject, train: Indices, test: Indices) -> Task:
+    def _task(
+        self, learner: Any, subject: Subject, view: int, train: Indices, test: Indices
+    ) -> Task:
         def lesson(rows: Indices) -> Lesson:
-            table = self.layout.for_learner(self.inputs.take(rows), takes_encoded(learner))
+            table = view_table(self.layout, self.inputs.take(rows), learner, view)
             usable, weights = subject.usable[rows], subject.weights[rows]
             if learner is not None:  # its own settings were chosen for rows that weigh 1
                 weights = weights / weights.mean() if np.ptp(weights) else np.ones(len(rows))

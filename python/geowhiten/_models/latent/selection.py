@@ -20,7 +20,7 @@ from .methods import LatentTraining, LatentTrial
 from .scores import Subject, subject_of_classes, subject_of_mean
 
 METHODS = ("linear", "backfit", "plain")
-STEPS = 3 + FOLDS * (FOLDS + 1) // 2  # the most that one fit announces
+STEPS = 3 + FOLDS * (FOLDS + 3) // 2  # the most that one fit announces
 CLEAR_GAIN = 2  # in log-likelihood, beyond the half that chance gives each field
 LEAST_EVIDENCE = 1e-8  # of the best method's in a row, so that one wild row cannot rule the weights
 
