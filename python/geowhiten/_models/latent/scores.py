@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
+from ..._inference.latent import LatentFit
 from ..._inputs.checks import Indices, Reals, Table, require_finite
-from ..._responses.likelihood import Likelihood, Normal, logistic
+from ..._responses.likelihood import logistic
 from ..folds import Folds
 from ..learners import mean_prediction, takes_encoded
 
@@ -87,9 +88,12 @@ def fold_pairs(folds: Folds) -> Iterator[tuple[int, int, Indices]]:
         yield first, second, np.intersect1d(one.train, other.train, assume_unique=True)
 
 
-def subject_of_mean(likelihood: Likelihood, cavities: Normal, folds: Folds) -> Subject | None:
-    """None if some fold would have nothing to learn from."""
+def subject_of_mean(fit: LatentFit, folds: Folds, positive: bool) -> Subject | None:
+    """None if some fold would have nothing to learn from. A `positive` learner needs y as it is."""
+    likelihood, cavities = fit.point.state.likelihood, fit.point.state.cavities
     target, weights = likelihood.targets(cavities)
+    if likelihood.link == "identity" and not positive:  # the field would drown the features
+        target = target - cavities.mean + fit.trend.predict(fit.prior.design)
     if any(np.ptp(target[rows]) == 0 for *_, rows in fold_pairs(folds)):
         return None
     mean = float(weights @ target / weights.sum())

@@ -15,6 +15,7 @@ from ..._responses.likelihood import Normal
 from ..folds import FOLDS
 from ..selection import FEWEST_ROWS
 from ..stacking import weigh
+from ..traits import traits_of
 from .members import Learned, Mixture, class_probabilities
 from .methods import LatentTraining, LatentTrial
 from .scores import Subject, subject_of_classes, subject_of_mean
@@ -33,15 +34,14 @@ class Selected(NamedTuple):
 
 def select_for_mean(training: LatentTraining, learner: Any, method: str) -> Selected:
     """For the one likelihood of `training`."""
-    likelihood, cavities = training.likelihoods[0], training.linear.fits[0].point.state.cavities
+    likelihood = training.likelihoods[0]
 
     def log_evidence(fields: list[Latent]) -> Reals:
         mean, variance, dispersion, _ = fields[0]
         return replace(likelihood, dispersion=dispersion).match(Normal(mean, variance))[0]
 
     def subject() -> Subject | None:
-        fitted = training.linear.fits[0].point.state.likelihood
-        return subject_of_mean(fitted, cavities, training.folds)
+        return subject_of_mean(training.linear.fits[0], training.folds, traits_of(learner).positive)
 
     return _select(training, subject, lambda _: learner, log_evidence, method)
 
