@@ -336,3 +336,17 @@ def test_a_killed_worker_changes_nothing(client, moment):
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+def test_classes_and_counts_are_predicted_as_on_one_machine(coords, y):
+    X = pd.DataFrame(coords, columns=["x", "y"])
+    lazy = dd.from_pandas(X, npartitions=3)
+    model = gw.SpatialClassifier().fit(X, np.where(y > 0, "wet", "dry"))
+    assert gw.dask.predict(model, lazy).compute().tolist() == model.predict(X).tolist()
+    chances = gw.dask.predict_proba(model, lazy).compute()
+    assert list(chances) == ["dry", "wet"]
+    assert_allclose(chances, model.predict_proba(X))
+
+    model = gw.Kriging(distribution="count").fit(X, np.exp(y).round())
+    found = gw.dask.predict(model, lazy.assign(hours=1 + lazy.x), exposure="hours")
+    assert_allclose(found.compute(), model.predict(X) * (1 + X.x))
