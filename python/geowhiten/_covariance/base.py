@@ -19,7 +19,27 @@ Lengths: TypeAlias = float | tuple[float, ...] | None
 
 
 class Covariance:
-    """The base of all covariances. A value that is given stays fixed; None is estimated."""
+    """How alike the field is at two sites, by their distance: the base of all families.
+
+    A value that is given stays fixed, and None is estimated. `first + second` adds two families,
+    which then share one nugget and one anisotropy; the sum has them as `first` and `second`.
+
+    Attributes
+    ----------
+    length_scale : float or sequence of float, optional
+        How far the likeness reaches, in the units of the coordinates: kilometres for longitude and
+        latitude, and days for dates. It belongs to the long axis. With three or more coordinates it
+        may be one value per axis.
+    variance : float, optional
+        The variance of the spatial field, without the nugget.
+    nugget : float, optional
+        The variance of each row's own noise.
+    anisotropy : bool, "auto" or (azimuth, ratio)
+        The long axis in degrees clockwise from north, and the short length over the long. True
+        estimates them, and "auto" keeps the estimate only if the data clearly support it.
+    geographic : bool or "auto"
+        Whether lengths are kilometres on the sphere. A fit records it.
+    """
 
     parameter_names: ClassVar[tuple[str, ...]]
 
@@ -37,7 +57,10 @@ class Covariance:
         raise NotImplementedError
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, as scikit-learn's `clone` and searches expect."""
+        """The constructor's arguments, as scikit-learn's `clone` and searches expect.
+
+        With `deep`, those of a sum's parts are listed too.
+        """
         params = {name: getattr(self, name) for name in self.parameter_names}
         for name, value in list(params.items()):
             if deep and isinstance(value, Covariance):
@@ -45,7 +68,7 @@ class Covariance:
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters in place; those of a sum's parts are named like `first__variance`."""
+        """Change `params` in place; those of a sum's parts are named like `first__variance`."""
         known = sorted({*self.get_params(), "nugget", "anisotropy", "geographic"})
         changed = copy.deepcopy(self)
         for key, value in params.items():
@@ -58,7 +81,7 @@ class Covariance:
         return self
 
     def replace(self, **params: Any) -> Self:
-        """A copy with some parameters changed."""
+        """A copy with these `params` changed."""
         return copy.copy(self).set_params(**params)
 
     def __eq__(self, other: object) -> bool:
@@ -83,7 +106,7 @@ class Covariance:
         return [*names, "anisotropy"] if self.anisotropy is True else names
 
     def correlation(self, distance: Table) -> Reals:
-        """The correlation, without the nugget, at distances along the first or long axis."""
+        """The correlation, without the nugget, at each `distance` along the first or long axis."""
         distances = as_reals(distance, "distance")
         require_finite(distances.ravel(), "distance")
         parts = self.parts
@@ -134,23 +157,7 @@ class Covariance:
 
 
 class Family(Covariance):
-    """One correlation function with its length scale and variance.
-
-    Parameters
-    ----------
-    length_scale : float or sequence of float, optional
-        In the units of the coordinates, or in kilometres for longitude and latitude. It belongs to
-        the long axis. With three or more coordinates it may be one value per axis.
-    variance : float, optional
-        The variance of the spatial field, without the nugget.
-    nugget : float, optional
-        The variance of each row's own noise.
-    anisotropy : bool, "auto" or (azimuth, ratio)
-        The long axis in degrees clockwise from north, and the short length over the long. True
-        estimates them, and "auto" keeps the estimate only if the data clearly support it.
-    geographic : bool or "auto"
-        Whether lengths are kilometres on the sphere. A fit records it.
-    """
+    """One correlation function with its length scale and variance, as `Covariance` describes."""
 
     parameter_names: ClassVar[tuple[str, ...]] = (
         "length_scale",
@@ -220,7 +227,7 @@ class Family(Covariance):
         return [as_positive(self.length_scale, "length_scale")]
 
     def component(self, variance: float) -> Component:
-        """This family's entry in a `Kernel`."""
+        """This family's entry in a `Kernel`, with this `variance`."""
         formula, table = self.formula, NOTHING
         if self.shape_name:
             shape = _known(self, self.shape_name)

@@ -1,7 +1,4 @@
-"""The correlation families. Each formula is evaluated in cpp/covariance/families.cpp.
-
-In the formulas d is a distance and l the length scale. `Family` describes the shared parameters.
-"""
+"""The correlation families. Each formula is evaluated in cpp/covariance/families.cpp."""
 
 from typing import Any, ClassVar
 
@@ -9,7 +6,9 @@ from .base import Family
 
 
 class Exponential(Family):
-    """The correlation exp(-d / l): a rough field, and the safest single choice.
+    """The correlation exp(-distance / length_scale): a rough field, and the safest single choice.
+
+    It takes `length_scale`, `variance`, `nugget`, `anisotropy` and `geographic`: see `Covariance`.
 
     Examples
     --------
@@ -21,13 +20,20 @@ class Exponential(Family):
 
 
 class Gaussian(Family):
-    """The correlation exp(-d^2 / (2 l^2)): an infinitely smooth field."""
+    """The correlation exp(-(distance / length_scale)^2 / 2): an infinitely smooth field.
+
+    It takes `length_scale`, `variance`, `nugget`, `anisotropy` and `geographic`: see `Covariance`.
+    """
 
     formula = "gaussian"
 
 
 class Spherical(Family):
-    """The correlation 1 - 1.5 d / l + 0.5 (d / l)^3, and 0 beyond l."""
+    """The correlation 1 - 1.5 h + 0.5 h^3 for h = distance / length_scale, and 0 beyond h = 1.
+
+    It takes `length_scale`, `variance`, `nugget`, `anisotropy` and `geographic`: see `Covariance`.
+    It is valid in at most three dimensions.
+    """
 
     formula = "spherical"
     most_dimensions = 3
@@ -35,10 +41,15 @@ class Spherical(Family):
 
 
 class Matern(Family):
-    """The Matern correlation, with argument sqrt(2 smoothness) d / l.
+    """The Matern correlation, with argument sqrt(2 smoothness) distance / length_scale.
 
-    Smoothness 0.5 is `Exponential`, and it tends to `Gaussian` as it grows. It may be given from
-    0.01 to 1000, and is estimated between 0.1 and 8.
+    Parameters
+    ----------
+    smoothness : float, optional
+        0.5 is `Exponential`, and it tends to `Gaussian` as it grows. It may be given from 0.01 to
+        1000, and is estimated between 0.1 and 8.
+    **parameters
+        `length_scale`, `variance`, `nugget`, `anisotropy` and `geographic`: see `Covariance`.
     """
 
     parameter_names = ("smoothness", *Family.parameter_names)
@@ -54,7 +65,15 @@ class Matern(Family):
 
 
 class PoweredExponential(Family):
-    """The correlation exp(-(d / l)^power), for a power from 0.1 to 2."""
+    """The correlation exp(-(distance / length_scale)^power).
+
+    Parameters
+    ----------
+    power : float, optional
+        From 0.1, a very rough field, to 2, a smooth one.
+    **parameters
+        `length_scale`, `variance`, `nugget`, `anisotropy` and `geographic`: see `Covariance`.
+    """
 
     parameter_names = ("power", *Family.parameter_names)
     formula = "powered_exponential"

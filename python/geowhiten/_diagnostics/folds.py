@@ -29,6 +29,7 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
     Parameters
     ----------
     n_splits : int
+        The number of folds.
     coords : "auto" or list of column names or positions
         As for `SpatialRegressor`. Blocks are cut in east and north, or else in the first two, so
         a held-out place goes with all its times and depths.
@@ -69,12 +70,13 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def get_n_splits(self, X: Table = None, y: Table = None, groups: Table = None) -> int:
+        """The number of folds. `X`, `y` and `groups` are not used."""
         return self.n_splits
 
     def split(
         self, X: Table, y: Table = None, groups: Table = None
     ) -> Iterator[tuple[Indices, Indices]]:
-        """Yield the row numbers to train on and to test on. `y` and `groups` are not used."""
+        """Yield the row numbers of X to train on and to test on. `y` and `groups` are not used."""
         table = as_table(as_training_points(X, self.coords)[0])
         positions, named = find_coords(self.coords, table), bool(column_names(table))
         if named and len(positions) > 2 and (pair := find_usual_pair(labels(table, positions))):

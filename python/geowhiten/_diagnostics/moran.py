@@ -33,10 +33,21 @@ def morans_i(
     geographic: Geographic = "auto",
     n_jobs: int | None = None,
 ) -> MoransI:
-    """Moran's I, with equal weights on each row's nearest other rows.
+    """Moran's I: how alike each value is to its nearest other rows, which weigh equally.
 
     If the coordinates include a time or depth, as for `variogram`, those are the nearest on the
     map at the same time or depth.
+
+    Parameters
+    ----------
+    coords : array or DataFrame of shape (n, d)
+        The coordinates of each row.
+    values : array of shape (n,)
+        Such as a model's residuals.
+    n_neighbors : int
+        The number of nearest rows with which each is compared.
+    geographic, n_jobs
+        As for `Whitener`.
 
     Returns
     -------

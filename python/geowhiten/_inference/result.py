@@ -38,6 +38,10 @@ class CovarianceFit:
         The least nugget allowed, if the estimate sits on it.
     spatial_signal : bool
         False if independent noise explains the data as well, by the AIC.
+    n_rows : int
+        The number of rows that were fitted.
+    feature_names : list of str
+        The name of each entry of `coef`.
     repeat_variance : float or None
         The part of the nugget by which rows at one site differ, where the automatic covariance
         tells it apart from the part that they share.

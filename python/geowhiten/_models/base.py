@@ -119,10 +119,11 @@ class SpatialModel(BaseEstimator):  # type: ignore[misc]
         return self._plan(Request(resolution, *options)).to_dataset()
 
     def plan_grid(self, resolution: Resolution | None = None, **options: Any) -> Map:
-        """The map of `predict_grid`, with the same arguments, before anything is computed.
+        """The map of `predict_grid`, before anything is computed.
 
-        Its `write(path)` streams it to a Cloud Optimized GeoTIFF, in memory that does not grow with
-        the map. Its `adding(quantiles=[0.9], above=[500])` has more layers.
+        `resolution` and the `options` are those of `predict_grid`. The result's `write(path)`
+        streams it to a Cloud Optimized GeoTIFF, in memory that does not grow with the map. Its
+        `adding(quantiles=[0.9], above=[500])` has more layers.
         """
         return self._plan(Request(resolution, **options))
 

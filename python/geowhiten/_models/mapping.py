@@ -59,8 +59,10 @@ class Map(Cached):
 
     Attributes
     ----------
-    grid : its cells, with their `shape`, `bounds`, `crs` and `windows()`
-    legend : the `names` of its layers
+    grid : Grid
+        Its cells, with their `shape`, `bounds`, `crs` and `windows()`.
+    legend : Legend
+        The `names` of its layers.
     """
 
     grid: Grid
@@ -72,11 +74,11 @@ class Map(Cached):
     threads: int
 
     def adding(self, *, quantiles: Sequence[float] = (), above: Sequence[float] = ()) -> Map:
-        """With a layer for each of these quantiles, and for the chance of exceeding each value."""
+        """With a layer for each of `quantiles`, and for the chance of exceeding each of `above`."""
         return replace(self, legend=self.legend.adding(quantiles, above))
 
     def compute(self, window: Grid) -> Tile:
-        """One of the grid's windows."""
+        """Predict in this `window` of the grid."""
         places, shape = self.places, (len(self.legend.names), *window.shape)
         wanted = self.mask.hold(window) if self.mask else np.ones(window.size, bool)
         bands = (
@@ -107,9 +109,11 @@ class Map(Cached):
         return Tile(window, values.reshape(shape), unusual)
 
     def tiles(self) -> Tiles:
+        """Each window in turn, computed."""
         return map(self.compute, self.grid.windows())
 
     def to_dataset(self) -> Dataset:
+        """The whole map in memory, as `predict_grid` gives it."""
         with needs("grid"):
             import xarray  # noqa: F401  (before the work)
 
@@ -123,7 +127,10 @@ class Map(Cached):
         return as_dataset(values, self.legend, self.grid, axes)
 
     def write(self, path: str | os.PathLike[str], tiles: Tiles | None = None) -> None:
-        """To a Cloud Optimized GeoTIFF. The `tiles` may come from elsewhere, in any order."""
+        """To a Cloud Optimized GeoTIFF at `path`, window by window.
+
+        The `tiles` may come from elsewhere, such as a cluster, in any order.
+        """
         from .._io.cog import write_cog
 
         computed = self._checked(self.tiles() if tiles is None else tiles)

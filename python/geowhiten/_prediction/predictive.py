@@ -21,14 +21,14 @@ class Predictive(ABC):
         """(t,) The standard deviations."""
 
     def quantiles(self, levels: Table) -> Reals:
-        """(t, q) The values below which an observation falls with each of these probabilities."""
+        """(t, q) The values below which an observation falls with each probability in `levels`."""
         chances = as_reals(levels, "quantiles").ravel()
         if not ((chances > 0) & (chances < 1)).all():
             raise ValueError(f"quantiles must lie between 0 and 1, such as 0.9, not {levels}.")
         return self._quantiles(chances)
 
     def interval(self, level: float = 0.95) -> Reals:
-        """(t, 2) The ends of the central interval with this probability."""
+        """(t, 2) The ends of the central interval whose probability is `level`."""
         return self._quantiles(0.5 + as_level(level) * np.array([-0.5, 0.5]))
 
     def exceedance(self, threshold: Table) -> Reals:

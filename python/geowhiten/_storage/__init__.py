@@ -27,6 +27,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file holds the training data, which prediction needs. It replaces an existing file only
     once it is complete. A learner of your own needs the "save" extra.
+
+    Parameters
+    ----------
+    model : Kriging, SpatialRegressor, SpatialClassifier or Whitener
+    path : path
+        By custom it ends in ".gw".
     """
     if record_name(model) not in MODELS:
         raise TypeError(f"save takes a {', '.join(MODELS)}; not a {type(model).__name__}.")
@@ -54,7 +60,8 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[str | type] = ()) ->
     ----------
     path : path
     trusted : list of str or type
-        A learner from outside scikit-learn needs its types listed here. The error names them.
+        A learner of your own from outside scikit-learn needs its types listed here. The error
+        names them. Trusting a type runs its library's code on the file's content.
 
     Examples
     --------

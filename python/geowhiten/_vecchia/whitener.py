@@ -70,7 +70,8 @@ class Whitener(_Conditionals):
     covariance : Covariance
         With a value for every parameter; `fit_covariance` estimates one.
     n_neighbors : int
-        Each site is conditioned on this many of the nearest sites before it in maxmin order.
+        Each site is conditioned on this many of the nearest sites before it in maxmin order, in
+        which each next site is the farthest from all earlier ones.
     geographic : bool or "auto"
         Whether the first two coordinates are longitude and latitude in degrees. "auto" goes by
         the column names and by what the covariance records.
@@ -172,7 +173,7 @@ class Whitener(_Conditionals):
         return self._operator.whitening_matrix()
 
     def with_covariance(self, other: Covariance) -> Whitener:
-        """A whitener for another covariance, which keeps this one's order and neighbours."""
+        """A whitener for the covariance `other`, which keeps this one's order and neighbours."""
         other = as_covariance(other)
         decide_geographic(self._space.geographic, other.geographic, None)
         kept = {key: value for key, value in vars(self).items() if key != "_operator"}
@@ -181,7 +182,7 @@ class Whitener(_Conditionals):
         return result
 
     def at(self, new_coords: Table) -> NewSites:
-        """The transform at new sites, each conditioned on its nearest distinct training sites."""
+        """The transform at `new_coords` (t, d), each conditioned on its nearest training sites."""
         return NewSites(self, self._sources, len(self._sites), self._space.embed(new_coords))
 
     def __repr__(self) -> str:
@@ -210,12 +211,12 @@ class NewSites(_Conditionals):
         return np.where(sites < 0, -1, first_rows[sites]).astype(np.int32)
 
     def whiten(self, new_values: Table, train_values: Table) -> Reals:
-        """Whiten `new_values` (t,) or (t, k), given the same columns at the training rows."""
+        """Whiten `new_values` (t,) or (t, k), given the same columns' `train_values`."""
         with _naming_bad_values(new_values=new_values, train_values=train_values):
             return self._operator.whiten(*self._arguments(new_values, "new_values", train_values))
 
     def recorrelate(self, z: Table, train_values: Table) -> Reals:
-        """Turn whitened predictions `z` into real ones, given the training response."""
+        """Turn whitened predictions `z` into real ones; `train_values` is the training response."""
         with _naming_bad_values(z=z, train_values=train_values):
             return self._operator.recorrelate(*self._arguments(z, "z", train_values))
 

@@ -46,9 +46,22 @@ def fit_covariance(
     geographic: Geographic = "auto",
     tile_rows: int = TILE_ROWS,
 ) -> CovarianceFit:
-    """`geowhiten.fit_covariance` for columns of a Dask DataFrame, given by name.
+    """`geowhiten.fit_covariance` for the columns of a Dask DataFrame. It gives a `CovarianceFit`.
 
-    `noise_variance` is the name of a column too, or one number for all rows.
+    Parameters
+    ----------
+    table : dask.dataframe.DataFrame
+    coords : "auto" or list of column names
+    y : str
+        The response's column.
+    features : list of column names
+        Those of the linear trend.
+    noise_variance : str or float, optional
+        The column of each row's known error variance, or one number for all rows.
+    covariance, n_neighbors, reml, random_state, geographic
+        As for `geowhiten.fit_covariance`.
+    tile_rows : int
+        As for `geowhiten.dask.Whitener`.
     """
     template, recorded = as_template(covariance)
     count, seed = as_neighbor_count(n_neighbors), as_seed(random_state)

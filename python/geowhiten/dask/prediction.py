@@ -17,11 +17,18 @@ from .cluster import Task, client, naming_partition, shared
 
 
 def predict(model: Any, X: Any, *, return_std: bool = False, exposure: Any = None) -> Any:
-    """The lazy predictions of a fitted `Kriging`, `SpatialRegressor` or `SpatialClassifier`.
+    """The lazy predictions of a fitted model.
 
-    A Dask array gives a Dask array, and a Dask DataFrame a Series with its index. With
-    `return_std` there is a pair of them; compute both in one call, so that they share their work.
-    `exposure` is one number, or the name of a further column of a DataFrame.
+    Parameters
+    ----------
+    model : Kriging, SpatialRegressor or SpatialClassifier
+    X : Dask array or DataFrame
+        An array gives a Dask array, and a DataFrame a Series with its index.
+    return_std : bool
+        Give a pair, with the standard deviations. Compute both in one call, so that they share
+        their work.
+    exposure : float or str, optional
+        One number, or the name of a further column of a DataFrame.
     """
     _require_lazy(X)
     check_is_fitted(model)
@@ -42,9 +49,13 @@ def predict(model: Any, X: Any, *, return_std: bool = False, exposure: Any = Non
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """The lazy probabilities of a fitted `SpatialClassifier`, with a column for each class.
+    """The lazy probabilities of a fitted classifier, with a column for each class.
 
-    A Dask array gives a Dask array, and a Dask DataFrame a DataFrame whose columns are the labels.
+    Parameters
+    ----------
+    model : SpatialClassifier
+    X : Dask array or DataFrame
+        An array gives a Dask array, and a DataFrame one whose columns are the labels.
     """
     _require_lazy(X)
     check_is_fitted(model)

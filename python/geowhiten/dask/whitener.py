@@ -60,18 +60,18 @@ class Whitener:
         self._blocks = self._tiling.distribute(self._table)
 
     def whiten(self, new_table: Any = None) -> Any:
-        """The training table with its columns whitened; or new rows, whitened against it."""
+        """The training table with its columns whitened; or `new_table`, whitened against it."""
         if new_table is not None:
             return self._transform("whiten", new_table, self._table.columns, self._table.columns)
         kernel = shared(self._kernel)
         return self._table.restore([task(_whiten_tile, tile, kernel) for tile in self._tiles])
 
     def recorrelate(self, new_table: Any, column: str, *, response: str) -> Any:
-        """New rows with the whitened predictions in `column` turned into those of `response`."""
+        """`new_table` with the whitened predictions in `column` turned into those of `response`."""
         return self._transform("recorrelate", new_table, [column], [response])
 
     def log_likelihood(self, column: str) -> float:
-        """The Gaussian log-likelihood of one of the columns, whose mean is taken to be 0."""
+        """The Gaussian log-likelihood of this `column`, whose mean is taken to be 0."""
         data = TileSums(self._tiles, functools.partial(_take, self._positions([column])))
         return Profile.of(data.sums(self._kernel, []), reml=False).value
 

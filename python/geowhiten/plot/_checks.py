@@ -20,6 +20,13 @@ def loo_calibration(model: Kriging, *, ax: Any = None) -> Any:
     """Standardised leave-one-out errors against normal quantiles. Honest ones lie on the line.
 
     The errors of counts and of presence are not normal; judge those with `reliability`.
+
+    Parameters
+    ----------
+    model : Kriging
+        A fitted model.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
     """
     mean, std = model.loo()
     errors = np.sort(((model.training_response_ - mean) / std)[some_rows(len(mean))])
@@ -47,6 +54,8 @@ def reliability(observed: Table, predicted: Table, *, bins: int = 10, ax: Any = 
     bins : int
         The number of groups, which are of equal size. With many classes most probabilities are
         near 0, so there the groups are of equal width.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
 
     Examples
     --------

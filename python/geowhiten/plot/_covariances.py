@@ -27,7 +27,17 @@ def correlation(
     max_distance: float | None = None,
     ax: Any = None,
 ) -> Any:
-    """Correlation against distance along the long axis. A mapping's keys are the labels."""
+    """Correlation against distance along the long axis.
+
+    Parameters
+    ----------
+    covariances : Covariance, or a list or dict of them
+        One curve each. The keys of a dict are the labels.
+    max_distance : float, optional
+        By default a little past the longest practical range.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
+    """
     if not isinstance(covariances, Mapping):
         listed = [covariances] if isinstance(covariances, Covariance) else covariances
         covariances = {repr(covariance): covariance for covariance in listed}
@@ -41,7 +51,17 @@ def correlation(
 
 
 def variogram(empirical: Variogram, covariance: Covariance | None = None, *, ax: Any = None) -> Any:
-    """The result of `geowhiten.variogram`, with the model of a complete covariance over it."""
+    """A variogram, with the curve that a covariance implies.
+
+    Parameters
+    ----------
+    empirical : Variogram
+        The result of `geowhiten.variogram`.
+    covariance : Covariance, optional
+        With a value for every parameter.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
+    """
     axes, distances = axes_for(ax), np.linspace(0, empirical.distance.max(initial=0), 300)
     axes.plot(empirical.distance, empirical.semivariance, "o", label="data")
     if covariance is not None:
@@ -62,7 +82,19 @@ def variogram(empirical: Variogram, covariance: Covariance | None = None, *, ax:
 def likelihood_surface(
     model: Kriging, x: str = "length_scale", y: str = "nugget", *, span: float = 5, ax: Any = None
 ) -> Any:
-    """The log-likelihood over two parameters, within a factor `span` of their fitted values."""
+    """The log-likelihood over two parameters of the covariance, with its optimum marked.
+
+    Parameters
+    ----------
+    model : Kriging
+        A fitted model.
+    x, y : str
+        The parameters on the two axes.
+    span : float
+        Each varies within this factor of its fitted value.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
+    """
     xs, ys = _around(model, x, span, 21), _around(model, y, span, 21)
     found, axes = model.covariance_, axes_for(ax)
     surface = [[model.log_likelihood(found.replace(**{x: a, y: b})) for a in xs] for b in ys]
@@ -83,7 +115,19 @@ def likelihood_surface(
 def loo_error(
     model: Kriging, parameter: str = "length_scale", values: Table = None, *, ax: Any = None
 ) -> Any:
-    """Leave-one-out RMSE as one parameter varies, by default within a factor 5 of its estimate."""
+    """The root mean square leave-one-out error as one parameter of the covariance varies.
+
+    Parameters
+    ----------
+    model : Kriging
+        A fitted model.
+    parameter : str
+        Its name.
+    values : array, optional
+        Those to try; by default within a factor 5 of the fitted one.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
+    """
     tried = _around(model, parameter, 5, 25) if values is None else as_reals(values, "values")
     found, axes = model.covariance_, axes_for(ax)
     means = [model.with_covariance(found.replace(**{parameter: at})).loo()[0] for at in tried]
@@ -104,9 +148,22 @@ def whitening(
     geographic: Geographic = "auto",
     ax: Any = None,
 ) -> Any:
-    """The correlation of values, or of a model's residuals, before and after whitening.
+    """Correlation against distance, before and after whitening.
 
-    `along` chooses the map or a time or depth, as for `geowhiten.variogram`.
+    Parameters
+    ----------
+    coords : array or DataFrame of shape (n, d)
+        The coordinates of each row.
+    values : array of shape (n,)
+        A response, or a model's residuals.
+    covariance : Covariance
+        With a value for every parameter.
+    along : "map", or a coordinate's name or position, optional
+        As for `geowhiten.variogram`.
+    geographic : bool or "auto"
+        As for `Whitener`.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
     """
     lags, axes = Lags.read(coords, geographic, along, covariance.geographic), axes_for(ax)
     ordered = lags.coords.take(lags.space.columns, axis=1)

@@ -38,9 +38,22 @@ def samples(
     geographic: Geographic = "auto",
     ax: Any = None,
 ) -> Any:
-    """The values at their sites, as a map or as heights. Above 30,000 rows a sample is drawn.
+    """The values at their sites. Above 30,000 rows a sample is drawn.
 
-    Text and booleans are classes, with a colour each. A time or depth in `coords` is not shown.
+    Parameters
+    ----------
+    coords : array or DataFrame of shape (n, d)
+        A time or depth among them is not shown.
+    values : array of shape (n,)
+        Text and booleans are classes, with a colour each.
+    kind : {"map", "3d"}
+        Colours on a map, or heights too.
+    label : str, optional
+        For the colour bar; by default the name of `values`.
+    geographic : bool or "auto"
+        As for `Whitener`.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
     """
     lags, classes = Lags.read(coords, geographic), []
     if len(lags.space.columns) < 2:
@@ -66,10 +79,21 @@ def prediction(
     model: SpatialModel | None = None,
     ax: Any = None,
 ) -> Any:
-    """A variable of the result of `predict_grid`, with the samples of `model` on top.
+    """One variable of a predicted map.
 
-    The default is "mean" or "class", and "variance" is the square of "std". The "probability" is
-    that of the second of two classes; of more, choose one with `grid.sel(label=...)`.
+    Parameters
+    ----------
+    grid : xarray Dataset
+        The result of `predict_grid`.
+    variable : str, optional
+        The default is "mean" or "class", and "variance" is the square of "std". The "probability"
+        is that of the second of two classes; of more, choose one with `grid.sel(label=...)`.
+    kind : {"map", "contour", "surface"}
+        Coloured cells, filled contours, or heights.
+    model : fitted estimator, optional
+        Its samples are drawn on top.
+    ax : matplotlib Axes, optional
+        Where to draw; by default on a new figure. The axes are returned.
     """
     layer, label = _layer(grid, variable)
     north, east = (layer[name].to_numpy() for name in layer.dims)
