@@ -2,6 +2,7 @@ site_name: geowhiten
 site_dir: build/site
 use_directory_urls: false  # so that the files open without a server
 theme: {name: readthedocs, highlightjs: false}  # which would load from the network
+extra_css: [wrapping.css]
 hooks: [docs/front_page.py]
 exclude_docs: "*.py*"
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
@@ -19,7 +20,6 @@ plugins:
             heading_level: 3
             inherited_members: true
             filters: ["!^_"]
-            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
