@@ -36,6 +36,7 @@ ROWS_A_SITE = 1.5  # from here on, repeats tell a site's nugget from its rows' o
 DOUBLED_UP_TO = 1_200  # sites. So few can afford twice the neighbours, and weak fields need them
 DENSE_UP_TO = 600  # sites. Up to here a dense sweep is the cheaper one
 TOLERANCE = 0.01  # but for exact fits of few rows, where sweeps are cheap
+THOROUGH_FROM = 50  # sites; fewer cannot tell one family or direction from another
 FEWEST_SITES = 5  # for a field
 TREND_NEIGHBORS = 15  # for the trend of a fold
 SETTLED_TREND = 1_000  # rows for each term, from which on a fold keeps the trend of all rows
@@ -117,9 +118,13 @@ class Fitter:
         covariance, state = self._start(template, State.first(likelihood, self._prior.level))
         search, point, converged = self._rounds(template, covariance, state)
         signal = _has_signal(search, self._prior, point.evaluation)
-        if signal and (richer := _richer(search, point.evaluation, wanted, given is None)):
+        # Measured rows can show a strong anisotropy to which no slope leads, as along a road.
+        thorough = isinstance(likelihood, Censored) and len(search.data.sites) >= THOROUGH_FROM
+        options = wanted, given is None, thorough
+        if (signal or thorough) and (richer := _richer(search, point.evaluation, *options)):
             template = richer.template.replace(nugget=template.nugget)
             search, point, converged = self._rounds(template, richer.covariance, point.state)
+            signal = _has_signal(search, self._prior, point.evaluation)
         if self.exact:
             found = point.evaluation.covariance
             point, converged = self._maximize(search, template, found, point.state, exact=True)
@@ -235,9 +240,9 @@ def _has_signal(search: Search, prior: TrendPrior, found: Evaluation) -> bool:
 
 
 def _richer(
-    search: Search, found: Evaluation, wanted: Covariance, any_family: bool
+    search: Search, found: Evaluation, wanted: Covariance, any_family: bool, thorough: bool
 ) -> Evaluation | None:
-    """A better family or geometry, looked for only if the slope towards one promises enough."""
+    """A better family or geometry. Unless it is `thorough`, a slope must first promise one."""
     if wanted.anisotropy != "auto" or any(part.length_scale for part in wanted.parts):
         return None
     rich, at = wanted.replace(anisotropy=True), found.covariance
@@ -251,7 +256,7 @@ def _richer(
         return float(here.gradient @ np.linalg.lstsq(here.information, here.gradient)[0]) / 2
 
     gain = (promise(rich, at) - promise(found.template, found.covariance)) / sample.weight
-    if gain < math.log(search.rows) / 2 + 1:
+    if not thorough and gain < math.log(search.rows) / 2 + 1:
         return None
     chosen = choose(search) if any_family else search.fit(wanted)
     return None if chosen.template.replace(nugget=wanted.nugget) == found.template else chosen
