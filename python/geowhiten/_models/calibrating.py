@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inference.repeats import Repeats
 from .._inputs.checks import NOTHING, Reals
 from .._prediction.automatic import FittedField
 from .._prediction.calibration import Calibration, HeldOut
@@ -19,6 +20,11 @@ from .folds import make_folds, share_of_site
 from .layout import Inputs, Layout
 from .validated import Validated
 
+# Only folds hold out whole stations, and gaps that are seen from their rim. With fewer sites than
+# this the gaps are too small to differ from a sparse survey, whose errors come at no cost.
+FOLDS_ABOVE = 5_000
+TESTED_ROWS = 20_000  # the variance model gains nothing from more
+
 
 class Calibrator(NamedTuple):
     layout: Layout
@@ -30,8 +36,8 @@ class Calibrator(NamedTuple):
         """By the cheapest evidence that suits the kind of field."""
         field, data, threads = fitted.field, fitted.field.data, self.threads
         metric = field.covariance.kernel(data.space).metric
-        if isinstance(field, PanelField):  # only folds can hold out whole stations
-            folds = make_folds(data.space, data.sites, metric, seed, threads)
+        if isinstance(field, PanelField) or len(Repeats(data).sites) > FOLDS_ABOVE:
+            folds = make_folds(data.space, data.sites, metric, seed, threads).testing(TESTED_ROWS)
             return self.on_folds(Validated(fitted, folds, threads), metric)
         noise, local, clues = data.noise if data.noise.size else 0, None, {}
         if fitted.estimate is None or len(data.y) < 3:
@@ -42,8 +48,10 @@ class Calibrator(NamedTuple):
             local = LocalErrors.of(data.sites, metric, (data.y - mean) / np.sqrt(variance + noise))
             clues = variance_clues(self.layout, self.inputs, mean, np.sqrt(variance))
             clues |= local.at(data.sites, threads, own=True)
-        held_out = HeldOut(data, mean, np.sqrt(variance), clues, share_of_site(data.sites))
-        return Calibration.of(self.transform, held_out, local, fitted.freedom)
+        held_out = HeldOut(
+            data.y, data.noise, mean, np.sqrt(variance), clues, share_of_site(data.sites)
+        )
+        return Calibration.of(self.transform, data, held_out, local, fitted.freedom)
 
     def on_folds(self, first: Validated, metric: Reals, blended: Reals = NOTHING) -> Calibration:
         """Of the `blended` held-out predictions; without them, of the field's own."""
@@ -63,6 +71,9 @@ class Calibrator(NamedTuple):
         mean = blended if blended.size else mean
         clues = variance_clues(self.layout, self.inputs, mean, deviation, *more)
         clues |= {key: folds.gather([part[key] for part in parts]) for key in parts[0]}
-        held_out = HeldOut(field.data, mean, deviation, clues, folds.independence)
+        held_out = HeldOut(
+            field.data.y, field.data.noise, mean, deviation, clues, folds.independence
+        )
+        held_out = held_out.take(np.sort(np.concatenate([test for _, test in folds.splits])))
         whole = local(field, *first.whole[:2])
-        return Calibration.of(self.transform, held_out, whole, first.fitted.freedom)
+        return Calibration.of(self.transform, field.data, held_out, whole, first.fitted.freedom)

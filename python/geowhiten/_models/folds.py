@@ -8,6 +8,7 @@ always stay together, since a twin in training would give the answer away.
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,14 +59,18 @@ class Remoteness(Cached):
 
 
 class Folds(NamedTuple):
-    splits: list[Fold]  # each row is tested once
+    splits: list[Fold]  # no row is tested twice
     distance: Reals  # of each row from the training rows of its fold
     independence: Reals  # how much of an independent piece of evidence each row is, up to 1
     remoteness: Remoteness  # gives a new row's distance
 
+    def testing(self, rows: int) -> Folds:
+        """Only as many of the folds as it takes to test about this many rows."""
+        return self._replace(splits=self.splits[: math.ceil(FOLDS * rows / len(self.distance))])
+
     def gather(self, parts: list[Reals]) -> Reals:
-        """From an array for each fold's test rows to one in row order."""
-        gathered = np.empty((len(self.distance), *parts[0].shape[1:]))
+        """From an array for each fold's test rows to one in row order, with 0 where none tests."""
+        gathered = np.zeros((len(self.distance), *parts[0].shape[1:]))
         for fold, part in zip(self.splits, parts, strict=True):
             gathered[fold.test] = part
         return gathered

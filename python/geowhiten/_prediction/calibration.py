@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from .._inference.observations import Observations
-from .._inputs.checks import NOTHING, Reals
+from .._inputs.checks import NOTHING, Flags, Indices, Reals
 from .._responses.transforms import Transform
 from .errors import ErrorShape
 from .predictive import Predictive
@@ -23,11 +23,22 @@ TELLING_NOISE = 4  # times the variance of a prediction
 class HeldOut(NamedTuple):
     """Predictions of training rows, each made without its own response."""
 
-    data: Observations  # with the response on the model's scale
+    response: Reals  # on the model's scale
+    noise: Reals  # each row's known error variance, or empty
     mean: Reals
     deviation: Reals  # kriging's, for an observation without known noise
     clues: dict[str, Reals]  # for a VarianceModel
     independence: Reals  # how much of an independent piece of evidence each row is, up to 1
+
+    def take(self, rows: Indices | Flags) -> HeldOut:
+        return HeldOut(
+            self.response[rows],
+            self.noise[rows] if self.noise.size else self.noise,
+            self.mean[rows],
+            self.deviation[rows],
+            {name: values[rows] for name, values in self.clues.items()},
+            self.independence[rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -47,27 +58,25 @@ class Calibration:
     def of(
         cls,
         transform: Transform,
+        data: Observations,
         held_out: HeldOut,
         local: LocalErrors | None,
         freedom: float = math.inf,
     ) -> Calibration:
-        """Without `local` the variance does not vary."""
-        data, location, scale, clues, weights = held_out
-        z, noise = data.y, data.noise
-        if noise.size:  # rows that are mostly noise say little about the rest of an error
-            telling = noise <= max(TELLING_NOISE * np.median(scale) ** 2, np.quantile(noise, 0.3))
-            z, location, scale, noise, weights = (
-                each[telling] for each in (z, location, scale, noise, weights)
-            )
-            clues = {name: values[telling] for name, values in clues.items()}
+        """From some or all of the training `data`. Without `local` the variance does not vary."""
+        if (noise := held_out.noise).size:
+            # Rows that are mostly noise say little about the rest of an error.
+            most = max(TELLING_NOISE * np.median(held_out.deviation) ** 2, np.quantile(noise, 0.3))
+            held_out = held_out.take(noise <= most)
+        z, noise, location, scale, clues, weights = held_out
         standard = (z - location) / np.sqrt(scale**2 + (noise if noise.size else 0)).clip(1e-100)
-        variance = VarianceModel.of(standard, clues, local, weights.mean()) if local else None
+        variance = VarianceModel.of(standard, clues, local, weights) if local else None
         if variance:
             factor = variance.factor(clues)
             standard, scale = standard / factor, scale * factor
         errors = ErrorShape.of(standard, weights, freedom)
         result = cls(
-            transform, errors, variance, float(z.max()), revisited=Revisited.of(data.sites)
+            transform, errors, variance, float(data.y.max()), revisited=Revisited.of(data.sites)
         )
         if transform.floor < 0:
             return result

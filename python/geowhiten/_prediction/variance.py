@@ -79,9 +79,9 @@ class VarianceModel:
 
     @classmethod
     def of(
-        cls, errors: Reals, clues: Mapping[str, Reals], local: LocalErrors, independent: float = 1
+        cls, errors: Reals, clues: Mapping[str, Reals], local: LocalErrors, independence: Reals
     ) -> VarianceModel | None:
-        """From standardised held-out errors, of which the share `independent` counts as evidence.
+        """From standardised held-out errors, each of which is that much of a piece of evidence.
 
         None if no clue pays for its place.
         """
@@ -94,12 +94,13 @@ class VarianceModel:
         bases = {
             name: _basis(clues[name][rows], own) for name, own in knots.items() if len(own) > 1
         }
-        names = _select(bases, sizes, min(independent * len(errors), len(sizes)))
+        names = _select(bases, sizes, min(independence.sum(), len(sizes)))
         if not names:
             return None
         centres = [bases[name].mean(axis=0) for name in names]
         design = np.hstack([bases[name] - mean for name, mean in zip(names, centres, strict=True)])
-        coef = np.split(_fit(design, sizes), np.cumsum([len(mean) for mean in centres]))
+        weights = (independence[rows] * len(errors) / len(sizes)).clip(max=1)
+        coef = np.split(_fit(design, sizes, weights), np.cumsum([len(mean) for mean in centres]))
         curves = {
             name: np.array([knots[name], np.append(0, own.cumsum()) - own @ mean])
             for name, own, mean in zip(names, coef, centres, strict=False)
@@ -172,15 +173,15 @@ def _select(bases: dict[str, Reals], sizes: Reals, evidence: float) -> list[str]
     return chosen
 
 
-def _fit(design: Reals, sizes: Reals) -> Reals:
+def _fit(design: Reals, sizes: Reals, weights: Reals) -> Reals:
     """A gamma regression with a log link, whose information does not change between steps."""
     design = np.column_stack([design, np.ones(len(design))])
     ridge = np.append(np.full(design.shape[1] - 1, 3.0), 0)  # a rise is seldom above 0.5
-    inverse = np.linalg.inv(design.T @ design + np.diag(ridge))
+    inverse = np.linalg.inv(design.T * weights @ design + np.diag(ridge))
     coef = np.zeros(design.shape[1])
     for _ in range(12):
         ratio = (sizes * np.exp(-design @ coef)).clip(max=LARGEST_ERROR)
-        coef += (step := inverse @ (design.T @ (ratio - 1) - ridge * coef))
+        coef += (step := inverse @ (design.T @ (weights * (ratio - 1)) - ridge * coef))
         if np.abs(step).max() < 0.01:
             break
     return coef[:-1]
