@@ -1,6 +1,7 @@
 """The peak memory of a map with five covariates, from the command line.
 
-Run as `python bench/raster.py [CELLS ...]`. The default of 100 million needs 6 GB of scratch disk.
+Run as `python bench/raster.py [CELLS ...]`. The default of 100 million needs 6 GB of scratch disk,
+and takes ten times as long as `1e7`, which is some minutes.
 """
 
 import math
