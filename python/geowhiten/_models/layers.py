@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from .._covariance.families import Exponential
+from .._geometry.coordinates import LAYER_NAMES
 from .._geometry.space import Space
 from .._inference.fit import estimate, least_squares, with_repeat_variance
 from .._inference.observations import Observations
@@ -14,7 +15,6 @@ from .._inference.trend import Basis
 from .._inputs.checks import Reals
 from .._inputs.columns import Column
 
-NAMES = ("time", "date", "day", "year", "z", "depth")
 FEWEST_ROWS = 60
 # In log-likelihood for each row, which is about the share by which errors shrink. Time gains ten
 # times this where it matters, and a tenth of it as the date of a house sale.
@@ -23,7 +23,7 @@ TRIAL_ROWS, TRIAL_NEIGHBORS, TRIAL_TREND = 2_000, 15, 8
 
 
 def is_layer(column: Column) -> bool:
-    named = column.kind == "number" and str(column.name).strip().lower() in NAMES
+    named = column.kind == "number" and str(column.name).strip().lower() in LAYER_NAMES
     return named or column.kind == "date"
 
 

@@ -17,7 +17,7 @@ from .._inputs.checks import Reals
 Loss: TypeAlias = Callable[[Reals, Any], tuple[Reals, Reals]]
 
 KNOT_QUANTILES = (0.15, 0.5, 0.75, 0.92)  # of the held-out distances
-PRIOR_ROWS = 200  # the weights at one distance lean on those of all by this much evidence
+PRIOR_ROWS = 30  # the weights at one distance lean on those of all by this much evidence
 LEAST_WEIGHT = 0.04  # a method with less changes no error by 0.1%, and costs its whole time
 MEMBER_PRICE = 0.5  # in log-likelihood; the BIC's price for each cost 1 to 2% on small sets
 MOST_ROWS = 40_000
@@ -73,11 +73,13 @@ def weigh(
     if (distance == 0).mean() > 0.05:  # targets at training stations are a case of their own
         knots = np.append(knots[0] / 100, knots)
     hats = _hats(distance[rows], knots)
-    counts = evidence * (hats + PRIOR_ROWS / evidence.sum())
+    counts = evidence * hats
+    trust = counts.sum(axis=1) / (counts.sum(axis=1) + PRIOR_ROWS)
 
     def fit(names: list[str]) -> tuple[float, Reals]:
         table = np.array([predictions[name][rows] for name in names])
         shares = np.transpose([_best_shares(table, loss, rows, own) for own in counts])
+        shares = trust * shares + (1 - trust) * _best_shares(table, loss, rows, evidence)[:, None]
         return float(evidence @ loss((shares @ hats * table).sum(axis=0), rows)[0]), shares
 
     # Backward: drop what has next to no weight, or else the lightest method if it does not pay.
@@ -109,7 +111,7 @@ def is_hopeless(
     if len(prediction) < 60:
         return False
     table = np.array([prediction, *rivals])
-    hats = _hats(distance, np.unique(np.quantile(distance, [0.25, 0.85]).clip(1e-300)))
+    hats = _hats(distance, np.unique(np.quantile(distance, KNOT_QUANTILES).clip(1e-300)))
     for counts in hats:
         own, *others = (counts @ loss(each, rows)[0] for each in table)
         if own < HOPELESS_LOSS * min(others) or (
