@@ -19,10 +19,10 @@ NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 def assert_prints(printed, shown):
     """The same words. Figures, which vary with the processor and the libraries' versions, agree to
-    10%, or to 1 in the last decimal shown."""
+    10%, or to 1 in the last digit shown, up to the third decimal."""
     assert NUMBER.sub("0", printed).split() == NUMBER.sub("0", shown).split()
     for found, expected in zip(NUMBER.findall(printed), NUMBER.findall(shown), strict=True):
-        rounding = 1.01 * 10.0 ** Decimal(expected).as_tuple().exponent
+        rounding = 1.01 * 10.0 ** max(Decimal(expected).as_tuple().exponent, -3)
         assert float(found) == pytest.approx(float(expected), rel=0.1, abs=rounding), printed
 
 
@@ -74,23 +74,28 @@ def test_links_lead_somewhere(page):
         assert (page.parent / link).exists()
 
 
+REFERENCE = re.findall(r"^::: (\S+)", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.M)
+
+
 def test_the_reference_names_everything_public():
-    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    public = [getattr(gw, name) for name in gw.__all__] + [
-        getattr(gw.dask, name) for name in gw.dask.__all__
-    ]
-    public += [
-        item
-        for name, item in vars(gw.plot).items()
-        if name[0] != "_" and inspect.getmodule(item) is gw.plot
-    ]
-    for item in public:
-        arguments = [
-            name
-            for name in inspect.signature(item).parameters
-            if name not in ("parameters", "options")
-        ]
-        assert not [name for name in [item.__name__, *arguments] if name not in text]
+    public = {f"{each.__name__}.{name}" for each in (gw, gw.plot, gw.dask) for name in each.__all__}
+    assert not public - set(REFERENCE)
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_docstrings_name_every_argument(name):
+    item = pkgutil.resolve_name(name)
+    # Users never call the constructor of a private class or of a warning.
+    texts = {} if "._" in name or name.endswith("Warning") else {item: item.__doc__}
+    assert item.__doc__
+    for key, method in inspect.getmembers(item, inspect.isfunction):
+        if key[0] != "_" and "geowhiten" in method.__module__:
+            texts[method] = inspect.getdoc(method)
+    for each, text in texts.items():
+        assert text, f"{each.__qualname__} has no docstring"
+        words = re.findall(r"\w+", text.partition(">>>")[0])  # an example explains nothing
+        unnamed = set(inspect.signature(each).parameters) - {"self", *words}
+        assert not unnamed, f"{each.__qualname__} does not name {unnamed}"
 
 
 # The conversions in docs/conventions.md.

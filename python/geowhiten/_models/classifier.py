@@ -49,9 +49,11 @@ class SpatialClassifier(ClassifierMixin, SpatialModel):  # type: ignore[misc]
     coords : "auto" or list of column names or positions
         The coordinates among the columns of X. "auto" takes the usual names (lon/lat,
         easting/northing, x/y), or the first two columns of a plain array.
+        It adds a date or a depth if the data clearly gain, unless `covariance` is given.
     covariance : Covariance, optional
         Of the log odds. What it gives stays fixed. By default the family is chosen too.
     n_neighbors : int
+        The nearest sites on which each is conditioned in the fit. More are slower, and more exact.
     random_state : int
         Picks the folds, and seeds a learner that has no seed.
     verbose : int or callable
@@ -71,6 +73,12 @@ class SpatialClassifier(ClassifierMixin, SpatialModel):  # type: ignore[misc]
         What deserves attention, such as a class too rare to be mapped.
     estimators_ : list
         The fitted learners in use. They know the classes by number.
+    coords_ : list
+        The coordinates' names, or their positions in a plain array.
+    columns_ : list
+        For each column of X, its `name` and its `kind`: "number", "class", "date" or "other".
+    crs_ : str or None
+        The reference system of the coordinates, if it is known.
 
     Examples
     --------
@@ -131,12 +139,12 @@ class SpatialClassifier(ClassifierMixin, SpatialModel):  # type: ignore[misc]
         return self
 
     def predict(self, X: Table) -> np.ndarray[Any, Any]:
-        """(t,) The likeliest class of each row."""
+        """(t,) The likeliest class of each row of X."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: Table) -> Reals:
-        """(t, k) The probability of each of `classes_`."""
+        """(t, k) The probability of each of `classes_`, in each row of X."""
         return self._for_map(self._read(X))
 
     @property

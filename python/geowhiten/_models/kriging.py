@@ -52,41 +52,57 @@ PREDICTION_NEIGHBORS = 64
 class Kriging(NumericModel):
     """Ordinary, universal and simple kriging, with the covariance fitted by maximum likelihood.
 
+    It predicts from the values at nearby sites, around a linear trend. Given a `covariance`, the
+    result is the textbook's. Without one it guards against untidy data: it averages over
+    covariances below 100 sites, pools repeats, leaves out suspect readings, keeps a plainly bounded
+    response in its range, and scales its uncertainty to held-out errors, place by place.
+
     Parameters
     ----------
     coords : "auto" or list of column names or positions
         The coordinates among the columns of X; all other columns form a linear trend. "auto" takes
         the usual names (lon/lat, easting/northing, x/y), or all columns of a plain array.
+        It adds a date or a depth if the data clearly gain, unless `covariance` is given.
     covariance : Covariance, optional
         What it gives stays fixed. By default the family is chosen from the data too.
     n_neighbors : "auto", int or None
         A count kriges from that many nearest sites, and None from all rows. "auto" is exact up to
-        1,000 rows; above that it fits with 30 neighbours and predicts from 16 in each quadrant.
+        1,000 rows; above that it fits with 30 neighbours, and predicts a surface without seams.
     mean : float, optional
         The known mean, for simple kriging.
     reml : bool
-        Maximise the restricted likelihood.
-    response_transform : {"log", "log1p", "sqrt", "yeo-johnson"}, optional
+        Maximise the restricted likelihood, which allows for the trend being estimated.
+    response_transform : {None, "log", "log1p", "sqrt", "yeo-johnson"}
         Krige the response on this scale. Predictions are still means on its own scale.
     distribution : {"normal", "binomial", "count", "hurdle"}
         "binomial" is y successes in `exposure` trials. "count" is overdispersed counts at a rate
         per unit of `exposure`. "hurdle" is exact zeros and skewed positive amounts. The covariance
         then describes the log odds or the logarithm of the mean; `predict` gives the mean of y.
     random_state : int
-        Picks the subsample on which the search starts.
+        Picks the subsample on which the search starts, and any held-out rows.
     geographic, n_jobs
         As for `Whitener`.
 
     Attributes
     ----------
+    coords_ : list
+        The coordinates' names, or their positions in a plain array.
+    notes_ : list of str
+        What the fit did that deserves attention, such as the rows that it left out.
     covariance_ : Covariance
+        As fitted. Where the model holds several, `notes_` says which this is.
     intercept_ : float
+        The trend's constant.
     coef_ : ndarray
         The trend's coefficient for each number or date that is not a coordinate, and for each
         class but the commonest. `fit_.feature_names` names them.
     fit_ : CovarianceFit
         Standard errors and notes; print it. Under a `distribution` it also has `link` and
         `dispersion`, and a hurdle's `parts` hold the fits of "presence" and "amount".
+    columns_ : list
+        For each column of X, its `name` and its `kind`: "number", "class", "date" or "other".
+    crs_ : str or None
+        The reference system of the coordinates, if it is known.
 
     Examples
     --------
@@ -135,10 +151,14 @@ class Kriging(NumericModel):
         exposure: Table = None,
         censored: Table = None,
     ) -> Self:
-        """Fit to X (n, columns) and y (n,).
+        """Fit the model, and return it.
 
         Parameters
         ----------
+        X : array, DataFrame or GeoDataFrame of shape (n, columns)
+            The coordinates and the features, which may be numbers, classes or dates.
+        y : array of shape (n,)
+            The response.
         noise_variance : float or array of shape (n,), optional
             Each row's known error variance.
         exposure : float or array of shape (n,), optional
@@ -240,7 +260,7 @@ class Kriging(NumericModel):
         return self._by_row(found.mean()), self._by_row(found.std())
 
     def log_likelihood(self, covariance: Covariance | None = None) -> float:
-        """Of the training data at the best trend, under the fitted covariance or another."""
+        """Of the training data at the best trend, under the fitted `covariance` or another."""
         check_is_fitted(self)
         if covariance is None:
             return self.fit_.log_likelihood

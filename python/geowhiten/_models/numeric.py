@@ -45,6 +45,7 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         Parameters
         ----------
         X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
         latent : bool
             Describe the field, without the noise of an observation. Under a `distribution` that is
             the expected value, such as the prevalence or the rate, on the response's own scale.
@@ -57,9 +58,16 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
     def predict(
         self, X: Table, *, return_std: bool = False, latent: bool = False, exposure: Table = None
     ) -> Any:
-        """The mean (t,), and with `return_std` the standard deviation of a new observation too.
+        """(t,) The mean of a new observation in each row.
 
-        Here and in the other methods, `latent` and `exposure` are as for `predict_distribution`.
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
+        return_std : bool
+            Give a pair: the means, and the standard deviations of such observations.
+        latent, exposure
+            As for `predict_distribution`.
         """
         found = self._predictive(self._read(X), return_std, latent, exposure)
         return (found.mean(), found.std()) if return_std else found.mean()
@@ -67,19 +75,49 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
     def predict_interval(
         self, X: Table, *, level: float = 0.95, latent: bool = False, exposure: Table = None
     ) -> Reals:
-        """(t, 2) The central interval that holds a new observation with this probability."""
+        """(t, 2) The lower and upper ends of the central interval for a new observation.
+
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
+        level : float
+            The probability that the interval holds it.
+        latent, exposure
+            As for `predict_distribution`.
+        """
         return self.predict_distribution(X, latent=latent, exposure=exposure).interval(level)
 
     def predict_quantiles(
         self, X: Table, quantiles: Table, *, latent: bool = False, exposure: Table = None
     ) -> Reals:
-        """(t, q) The values below which a new observation falls with each probability."""
+        """(t, q) The values below which a new observation falls with each probability.
+
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
+        quantiles : array of shape (q,)
+            The probabilities, such as [0.1, 0.9].
+        latent, exposure
+            As for `predict_distribution`.
+        """
         return self.predict_distribution(X, latent=latent, exposure=exposure).quantiles(quantiles)
 
     def predict_exceedance(
         self, X: Table, threshold: Table, *, latent: bool = False, exposure: Table = None
     ) -> Reals:
-        """(t,) The chance that a new observation lies above `threshold`."""
+        """(t,) The chance that a new observation lies above `threshold`.
+
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
+        threshold : float or array of shape (t,)
+            In the response's own units.
+        latent, exposure
+            As for `predict_distribution`.
+        """
         return self.predict_distribution(X, latent=latent, exposure=exposure).exceedance(threshold)
 
     def predict_areas(
@@ -99,6 +137,7 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         Parameters
         ----------
         areas : GeoDataFrame, GeoSeries, path or list of shapely polygons
+            The result has a row for each, in their order.
         resolution : float or (float, float), optional
             The cells into which an area is cut, from its north-west corner. By default it gets the
             rasters' cells, and at least a thousand.
@@ -132,7 +171,7 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         return None
 
     def predict_components(self, X: Table) -> Components:
-        """The `trend`, `learner` and `spatial` parts of the prediction, each of shape (t,).
+        """The `trend`, `learner` and `spatial` parts of the prediction for X, each (t,).
 
         They add up to it on the model's scale, before any transform is undone or bound applied.
         Under a `distribution` that is the log odds or the log rate; for a hurdle, the log amount.
@@ -151,7 +190,19 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         random_state: RandomState = None,
         exposure: Table = None,
     ) -> Reals:
-        """(t, n_samples) Conditional simulations, each jointly correlated across the rows of X."""
+        """(t, n_samples) Conditional simulations: possible outcomes of all rows together.
+
+        Parameters
+        ----------
+        X : table of shape (t, columns)
+            The rows to predict, with the columns of training.
+        n_samples : int
+            The number of simulations.
+        random_state : int or numpy.random.Generator, optional
+            The seed of the draws.
+        latent, exposure
+            As for `predict_distribution`.
+        """
         inputs, count = self._read(X), as_count(n_samples, "n_samples")
         rows = len(inputs.sites) + len(self.training_coords_)
         as_count(count * rows, f"n_samples times the {rows:,} rows and targets", limit=limits.DRAWS)

@@ -50,19 +50,25 @@ class SpatialRegressor(NumericModel):
     coords : "auto" or list of column names or positions
         The coordinates among the columns of X. "auto" takes the usual names (lon/lat,
         easting/northing, x/y), or the first two columns of a plain array.
+        It adds a date or a depth if the data clearly gain, unless `covariance` is given.
     covariance : Covariance, optional
-        What it gives stays fixed. By default the family is chosen from the data too.
+        What it gives stays fixed, and every row is taken as it is. By default the family is chosen
+        from the data too, and untidy data are treated as by `Kriging`.
     method : {"auto", "backfit", "whiten"}
         "whiten" fits the learner once, on whitened rows. "backfit" fits it 10 times on X as it is,
-        to a response cleared of its spatial part. "auto" weighs both and a linear trend by their
-        held-out errors, in 15 fits.
-    response_transform : {"log", "log1p", "sqrt", "yeo-johnson"}, optional
+        to a response cleared of its spatial part. "auto" weighs both and three more methods by
+        their held-out errors at each distance from the data, in at most 30 fits of your learner.
+    response_transform : {None, "log", "log1p", "sqrt", "yeo-johnson"}
         Model the response on this scale. Predictions are still means on its own scale.
     distribution : {"normal", "binomial", "count", "hurdle"}
         "binomial" is y successes in `exposure` trials. "count" is overdispersed counts at a rate
         per unit of `exposure`. "hurdle" is exact zeros and skewed positive amounts. The covariance
         then describes the log odds or the logarithm of the mean; `predict` gives the mean of y.
+    calibrate : bool
+        Whether method="whiten" spends 5 more fits on the held-out errors that scale its intervals.
+        If not, they are scaled by those of kriging around a linear trend.
     n_neighbors : int
+        The nearest sites on which each is conditioned in the fit. More are slower, and more exact.
     random_state : int
         Picks the folds, and seeds a learner that has no seed.
     verbose : int or callable
@@ -75,15 +81,21 @@ class SpatialRegressor(NumericModel):
     coords_ : list
         The coordinates' names, or their positions in a plain array.
     method_weights_ : dict
-        The weights of "linear", "whiten" and "backfit".
+        The mean weights of "linear" (kriging around a linear trend), "whiten", "backfit", "plain"
+        (the learner alone) and "neighbors" (the learner, shown a summary of the nearby rows).
+        Under a `distribution` or censoring, only "linear", "backfit" and "plain" take part.
     covariance_ : Covariance
-        That of the method with the most weight.
+        That of the field which is kriged around the trend and the learner.
     morans_i_ : (before, after)
-        Moran's I of that method's residuals, before and after whitening.
+        The correlation of neighbouring residuals (Moran's I), before and after whitening.
     notes_ : list of str
-        What deserves attention in the fit of that covariance.
+        What the fit did that deserves attention, such as the rows that it left out.
     estimators_ : list
-        The fitted learners in use.
+        The fitted learners in use. A monotone constraint binds each, but not the prediction.
+    columns_ : list
+        For each column of X, its `name` and its `kind`: "number", "class", "date" or "other".
+    crs_ : str or None
+        The reference system of the coordinates, if it is known.
 
     Examples
     --------
@@ -133,10 +145,14 @@ class SpatialRegressor(NumericModel):
         exposure: Table = None,
         censored: Table = None,
     ) -> Self:
-        """Fit to X (n, columns) and y (n,).
+        """Fit the model, and return it.
 
         Parameters
         ----------
+        X : array, DataFrame or GeoDataFrame of shape (n, columns)
+            The coordinates and the features, which may be numbers, classes or dates.
+        y : array of shape (n,)
+            The response.
         noise_variance : float or array of shape (n,), optional
             Each row's known error variance.
         exposure : float or array of shape (n,), optional
