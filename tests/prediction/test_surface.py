@@ -87,6 +87,7 @@ def test_the_surface_is_close_to_exact_kriging(rng, kind, dimensions):
         ROUGH + gw.Spherical(length_scale=0.05, variance=0.5),
     ],
 )
+@pytest.mark.filterwarnings("ignore::geowhiten.ExtrapolationWarning")
 def test_gaps_edges_and_far_targets_are_close_to_exact_kriging(rng, covariance):
     sites = unit_sites("gappy")
     y = gw.simulate(sites, covariance, random_state=0)
@@ -97,6 +98,7 @@ def test_gaps_edges_and_far_targets_are_close_to_exact_kriging(rng, covariance):
 
 
 @pytest.mark.parametrize("columns", [3, 16, 41])
+@pytest.mark.filterwarnings("ignore::geowhiten.ExtrapolationWarning")
 def test_a_trend_is_close_to_universal_kriging(rng, columns):
     X = rng.random((ROWS + 200, 2 + columns))
     X[ROWS:, 2:] *= 9  # where the trend's own uncertainty counts
