@@ -41,8 +41,8 @@ class Kriged:
         return self.field.residuals()
 
     def features(self, inputs: Inputs, threads: int) -> Reals:
-        if not self.learners:
-            return inputs.trend
+        if not self.learners:  # the field may have no features at all
+            return inputs.trend[:, : self.field.data.features.shape[1]]
         table = self.layout.for_learner(inputs, takes_encoded(self.learners[0]))
         return np.column_stack([inputs.trend, mean_prediction(self.learners, table, threads)])
 
@@ -56,7 +56,7 @@ class Kriged:
         if self.learners:
             typical = self.field.data.features[:, -1].mean()
             features = np.column_stack([features, np.full(len(features), typical)])
-        return self.field.trend_at(features)
+        return self.field.trend_at(features[:, : self.field.data.features.shape[1]])
 
 
 @dataclass(frozen=True)

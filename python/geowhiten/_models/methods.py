@@ -25,6 +25,7 @@ from .traits import Traits
 from .validated import Validated
 
 ROUNDS = 2  # of backfitting; a third gains under 0.2%
+WEAK_TREND = 0.25  # of the variance
 # Near-coincident sites must not outweigh all the rest.
 HEAVIEST_ROW = 20  # times the median
 # Ignoring weights must cost this factor in variance before they are passed. Below it they change
@@ -80,6 +81,17 @@ class Training:
     @functools.cached_property
     def linear(self) -> KrigedTrial:
         return self._kriged(Validated(self.base, self.folds, self.threads), [])
+
+    def ordinary(self) -> KrigedTrial | None:
+        """Kriging without the features, if they explain so little that they may do harm."""
+        data, field = self.data, self.base.field
+        if (
+            not data.features.size
+            or field.trend_at(data.features).var() > WEAK_TREND * data.y.var()
+        ):
+            return None
+        fitted = self._fit_field(replace(data, features=data.features[:, :0]), self.base, False)
+        return self._kriged(Validated(fitted, self.folds, self.threads), [])
 
     def backfit(self) -> KrigedTrial:
         """Alternates between a learner on raw features and the trend and covariance."""

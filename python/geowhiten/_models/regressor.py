@@ -37,7 +37,7 @@ from .traits import Traits, traits_of
 
 # The most steps that each method announces: fits of the covariance and of the learner.
 _BACKFIT = 1 + ROUNDS * (FOLDS + 1)
-STEPS = {"auto": _BACKFIT + 5 * FOLDS, "backfit": _BACKFIT, "whiten": 2 + FOLDS}
+STEPS = {"auto": _BACKFIT + 1 + 5 * FOLDS, "backfit": _BACKFIT, "whiten": 2 + FOLDS}
 
 
 class SpatialRegressor(NumericModel):

@@ -16,7 +16,7 @@ from .._responses.transforms import Transform
 from .blend import Blend
 from .calibrating import Calibrator
 from .members import Member
-from .methods import Hopeless, Training, Trial
+from .methods import Hopeless, KrigedTrial, Training, Trial
 from .stacking import Weights, is_hopeless, squared_error, weigh
 from .validated import Validated
 
@@ -61,7 +61,11 @@ def fit_whitened(training: Training, transform: Transform, calibrate: bool) -> O
 
 def fit_weighed(training: Training, transform: Transform, method: str) -> Outcome:
     """Under "backfit" that is the one method; under "auto" it is the first stage of the others."""
-    kriged = {"linear": training.linear} if method == "auto" else {}
+    kriged: dict[str, KrigedTrial] = {}
+    if method == "auto":
+        if len(training.data.y) >= FEWEST_ROWS and (ordinary := training.ordinary()):
+            kriged["linear without features"] = ordinary
+        kriged["linear"] = training.linear
     if method == "backfit" or len(training.data.y) >= FEWEST_ROWS:
         backfit = training.backfit()
         kriged |= {"backfit": backfit} if backfit.member.learners or not kriged else {}
@@ -90,8 +94,9 @@ def fit_weighed(training: Training, transform: Transform, method: str) -> Outcom
     for key, share in at_rows.items():
         shares[key.split()[0]] += float(share.mean())
 
-    if name != "linear" and set(weights.names) == {"linear"}:  # spare prediction the learners
-        name, first = "linear", kriged["linear"].field
+    if all(key.startswith("linear") for key in weights.names):  # spare prediction the learners
+        name = weights.names[-1]
+        first = kriged[name].field
     members: dict[str, Member] = {key: trials[key].member for key in (name, *weights.names)}
     # A learner with coordinates can take the whole field, which another member still kriges.
     described = max(
