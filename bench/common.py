@@ -14,25 +14,12 @@ import pandas as pd
 import geowhiten as gw
 
 COVARIANCE = gw.Exponential(length_scale=0.1, variance=1.0, nugget=0.1)
-RESPONSES = {
-    "friedman": "response",
-    "california": "log_value",
-    "argo": "temp100",
-    "modis": "temperature",
-}
 
 
 def data_folder():
     if "GEOWHITEN_DATA" not in os.environ:
         sys.exit("Set GEOWHITEN_DATA to the folder of public data sets; see docs/benchmarks.md.")
     return Path(os.environ["GEOWHITEN_DATA"])
-
-
-def load_split(name):
-    """X and y to train on, then X and y to test on."""
-    table = pd.read_csv(data_folder() / f"{name}.csv.gz")
-    test, y = table.pop("test").to_numpy() == 1, table.pop(RESPONSES[name]).to_numpy()
-    return table[~test], y[~test], table[test], y[test]
 
 
 def pm25_splits():

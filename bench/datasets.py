@@ -54,3 +54,14 @@ def worst_fifth(covered, *keys):
     """The lowest coverage in a fifth of the rows, sorted by any of the keys."""
     orders = (np.argsort(key, kind="stable") for key in keys)
     return min(covered[rows].mean() for order in orders for rows in np.array_split(order, 5))
+
+
+def as_numbers(X, new_X):
+    """For a rival: dates as days, and text as categories."""
+    both = pd.concat([X, new_X])
+    for name, column in both.items():
+        if column.dtype.kind == "M":
+            both[name] = (column - column.min()).dt.days
+        elif column.dtype.kind == "O":
+            both[name] = column.astype("category")
+    return both[: len(X)], both[len(X) :]

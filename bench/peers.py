@@ -15,7 +15,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import LinearRegression
 
 import geowhiten as gw
-from common import COVARIANCE, heading, load_split, rmse, row, timed
+from common import COVARIANCE, heading, rmse, row, timed
+from datasets import splits
 
 rng = np.random.default_rng()
 PARAMETERS = np.array([COVARIANCE.nugget, COVARIANCE.variance, COVARIANCE.length_scale])
@@ -171,7 +172,7 @@ def diagnostics(n=20_000):
 
 
 def cloud_gaps():
-    X, y, new_X, new_y = load_split("modis")
+    ((X, y, new_X, new_y),) = splits("modis")
     model = vecchia(X.to_numpy())
     model.neg_log_likelihood(PARAMETERS, y)
     (mean, std), _ = compare(

@@ -1,5 +1,7 @@
 """The PM2.5 study of Heaton, Millane and Rhodes: median test RMSE over 72 block splits."""
 
+import warnings
+
 import numpy as np
 from sklearn.base import clone
 
@@ -9,13 +11,20 @@ from learners import make_learners
 
 COORDS = ["longitude", "latitude"]
 splits = list(pm25_splits())
+warnings.simplefilter("ignore", gw.ExtrapolationWarning)
 
-heading("Learner", "Features alone", "Whitened", "Lower by")
+
+def median_error(model, columns=slice(None)):
+    errors = [
+        rmse(clone(model).fit(X.loc[:, columns], y).predict(new_X.loc[:, columns]), new_y)
+        for X, y, new_X, new_y in splits
+    ]
+    return np.median(errors)
+
+
+heading("Learner", "Features alone", "With coordinates", "Whitened", "Below the better by")
 for name, learner in make_learners(605).items():
-    errors = []
-    for X, y, new_X, new_y in splits:
-        plain = clone(learner).fit(X.drop(columns=COORDS), y).predict(new_X.drop(columns=COORDS))
-        spatial = gw.SpatialRegressor(learner, method="whiten").fit(X, y).predict(new_X)
-        errors.append([rmse(plain, new_y), rmse(spatial, new_y)])
-    before, after = np.median(errors, axis=0)
-    row(name, f"{before:.2f}", f"{after:.2f}", f"{1 - after / before:.0%}")
+    plain = median_error(learner, splits[0][0].columns.drop(COORDS)), median_error(learner)
+    whitened = median_error(gw.SpatialRegressor(learner, method="whiten", calibrate=False))
+    row(name, *(f"{error:.2f}" for error in (*plain, whitened)), f"{1 - whitened / min(plain):.0%}")
+print(f"\nKriging on the coordinates alone: {median_error(gw.Kriging(), COORDS):.2f}")

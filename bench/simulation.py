@@ -26,11 +26,13 @@ scenarios = {
     "Non-linear, correlated": friedman + correlated,
 }
 
-heading("Scenario", "Learner", "Plain", "Whitened", "Auto")
+heading("Scenario", "Learner", "Plain, with coordinates", "Whitened", "Auto")
 for scenario, y in scenarios.items():
     for name, learner in make_learners(TRAIN).items():
-        predictions = [clone(learner).fit(features[:TRAIN], y[:TRAIN]).predict(features[TRAIN:])]
+        predictions = [clone(learner).fit(X[:TRAIN], y[:TRAIN]).predict(X[TRAIN:])]
         for method in ("whiten", "auto"):
-            model = gw.SpatialRegressor(learner, method=method).fit(X[:TRAIN], y[:TRAIN])
+            model = gw.SpatialRegressor(learner, method=method, calibrate=False).fit(
+                X[:TRAIN], y[:TRAIN]
+            )
             predictions.append(model.predict(X[TRAIN:]))
         row(scenario, name, *(f"{rmse(values, y[TRAIN:]):.3f}" for values in predictions))
