@@ -18,6 +18,8 @@ from sklearn.preprocessing import FunctionTransformer
 from xgboost import XGBRegressor
 
 import geowhiten as gw
+from geowhiten._storage import FORMAT
+from geowhiten._storage.records import RECORDS
 from geowhiten.cli import run
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -175,10 +177,20 @@ def test_models_from_every_released_format_open_whole(path):
     expected = table.filter(regex=f"^{path.stem}_").to_numpy()
     if isinstance(model, gw.Whitener):
         found = [model.whiten(table.a), model.at(table[["lon", "lat"]] + 0.1).conditional_variance]
+    elif isinstance(model, gw.SpatialClassifier):
+        found = model.predict_proba(table[model.feature_names_in_]).T
     else:
         X = table[model.feature_names_in_]
         found = [*model.predict(X, return_std=True), *model.predict_interval(X).T]
     assert_allclose(np.transpose(found), expected, rtol=1e-8, atol=1e-10)
+
+
+def test_the_frozen_files_hold_every_record_of_the_format():
+    found = {"other column"}  # what format 1 knew nothing about; its files show that
+    for path in SAVED.glob(f"{FORMAT}/*.gw"):
+        with zipfile.ZipFile(path) as archive:
+            found |= set(re.findall(r'"record": ?"([^"]+)"', archive.read("model.json").decode()))
+    assert found == set(RECORDS)
 
 
 @pytest.mark.parametrize(
