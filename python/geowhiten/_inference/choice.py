@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._covariance.base import Family
+from .._covariance.base import Covariance, Family
 from .._covariance.families import Exponential, Matern
 from .._inputs.checks import Reals
 from .objective import Evaluation
@@ -29,11 +29,14 @@ CLEAR_LOSS = 3  # standard errors; up to ten bands are tried, so 2 would often b
 FORGIVING_GAIN = 4
 
 
-def choose(search: Search) -> Evaluation:
-    """The pilot optimum of the best model. The Matern, being flexible, decides the geometry."""
+def choose(search: Search, *known: Covariance) -> Evaluation:
+    """The pilot optimum of the best model. The Matern, being flexible, decides the geometry.
+
+    An exponential that is `known` to fit well is a further start.
+    """
     matern = search.fit(Matern())
     default = Exponential(anisotropy=matern.template.anisotropy)
-    exponential = search.best_of_starts(default, matern.covariance)
+    exponential = search.best_of_starts(default, matern.covariance, *known)
     rivals = [matern]
     if search.rows >= TWO_SCALES_FROM:
         rough = exponential.covariance.parts[0]

@@ -258,5 +258,5 @@ def _richer(
     gain = (promise(rich, at) - promise(found.template, found.covariance)) / sample.weight
     if not thorough and gain < math.log(search.rows) / 2 + 1:
         return None
-    chosen = choose(search) if any_family else search.fit(wanted)
+    chosen = choose(search, found.covariance) if any_family else search.fit(wanted)
     return None if chosen.template.replace(nugget=wanted.nugget) == found.template else chosen
