@@ -175,3 +175,22 @@ def test_counts_that_level_off_keep_their_total():
     assert model.predict(sites[500:]).sum() == pytest.approx(y[500:].sum(), rel=0.1)
     draws = model.sample(sites[500:600], 500, random_state=0)
     assert draws.mean() == pytest.approx(model.predict(sites[500:600]).mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("estimator", [gw.Kriging, gw.SpatialRegressor])
+def test_censored_amounts_that_level_off_keep_their_total(estimator):
+    """As above: the logarithms owe their variance to the low values."""
+    sites = np.random.default_rng(0).random((3_000, 2))
+    field = gw.simulate(
+        sites, gw.Exponential(length_scale=0.1, variance=12, nugget=0), random_state=1
+    )
+    y = 50 * expit(field - 2)
+    training = {"X": sites[:300], "y": y[:300].clip(2), "censored": y[:300] < 2}
+    model = estimator(response_transform="log").fit(**training)
+    assert model.predict(sites[300:]).sum() == pytest.approx(y[300:].sum(), rel=0.1)
+
+    given = gw.Kriging(covariance=model.covariance_, response_transform="log").fit(**training)
+    middle, upper = np.log(given.predict_quantiles(sites[300:], stats.norm.cdf([0, 1]))).T
+    textbook = np.exp(middle + (upper - middle) ** 2 / 2)
+    assert_allclose(given.predict(sites[300:]), textbook, rtol=1e-6)
+    assert textbook.sum() > 1.3 * y[300:].sum()

@@ -6,6 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import expit
 
+from geowhiten._inputs.checks import NOTHING
+from geowhiten._models.latent.response import _completed
+from geowhiten._prediction.calibration import Calibration, Continuous
 from geowhiten._prediction.outcomes import Component, Outcomes
 from geowhiten._responses.censored import Censored
 from geowhiten._responses.distribution import Latent, find
@@ -13,6 +16,8 @@ from geowhiten._responses.distributions.binomial import Trials
 from geowhiten._responses.distributions.count import Counts
 from geowhiten._responses.distributions.hurdle import Amounts
 from geowhiten._responses.likelihood import Normal
+from geowhiten._responses.response import Response
+from geowhiten._responses.transforms import Transform
 
 SCORES = np.linspace(-12, 12, 48_001)
 MASSES = stats.norm.pdf(SCORES) * (SCORES[1] - SCORES[0])
@@ -103,3 +108,13 @@ def test_a_hurdle_has_the_distribution_of_simulated_amounts(amount, expected):
     levels = [0.2, 0.6, 0.95]
     assert_allclose(found.quantiles(levels)[0], np.quantile(draws, levels), rtol=0.015)
     assert_allclose(found.exceedance(0), (draws > 0).mean(), atol=2e-3)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_limit_is_completed_by_the_mean_beyond_it(side):
+    log = Transform("log", floor=0)
+    response = Response("normal", np.array([2.0, 3]), NOTHING, np.array([side, 0]), NOTHING, log)
+    left_out = Continuous(Calibration.textbook(log), np.full(2, 0.3), np.full(2, 1.5))
+    bounds = {"lb" if side > 0 else "ub": 2}
+    beyond = stats.lognorm(1.5, scale=np.exp(0.3)).expect(conditional=True, **bounds)
+    assert_allclose(_completed(response, left_out), [beyond, 3], rtol=1e-5)

@@ -31,7 +31,7 @@ class LatentField:
     link: str
     dispersion: float
     shift: float = 0.0  # with `ceiling`, what makes the predictions under a log link add up
-    ceiling: float = math.inf
+    ceiling: float = math.inf  # of censored rows, a Calibration's `highest`
 
     @classmethod
     def of(cls, found: LatentFit, settings: FieldFitter, automatic: bool) -> LatentField:
@@ -47,8 +47,10 @@ class LatentField:
             cls(field, likelihood.link, likelihood.dispersion),
             found.point.state.cavities,
         )
-        if likelihood.link != "log" or not automatic:
+        if likelihood.link == "logit" or not automatic:
             return plain
+        if likelihood.link == "identity":  # its total is matched where the transform is known
+            return replace(plain, ceiling=float(likelihood.y.max()))
         shift, ceiling = match_total(plain.adjusted(*cavities), *likelihood.targets(cavities))
         return replace(plain, shift=shift, ceiling=ceiling)
 

@@ -35,9 +35,9 @@ class Latent(NamedTuple):
     def take(self, rows: Any) -> Latent:
         return self._replace(mean=self.mean[rows], variance=self.variance[rows])
 
-    def at_scores(self, scores: Reals) -> Latent:
-        """Known to lie so many deviations from the mean."""
-        values = self.mean + np.sqrt(self.variance) * scores
+    def at_scores(self, scores: Reals, wanted: Flags) -> Latent:
+        """Known to lie so many deviations from the mean: the `wanted` ones of (t, k) scores."""
+        values = (self.mean[:, None] + np.sqrt(self.variance)[:, None] * scores)[wanted]
         return self._replace(mean=values, variance=np.zeros(len(values)))
 
 

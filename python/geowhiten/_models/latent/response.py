@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
 
 from ..._inputs.checks import Reals, Table
 from ..._prediction.calibration import Calibration, Continuous
 from ..._prediction.outcomes import Component, Outcomes
 from ..._responses.distribution import Latent, find
+from ..._responses.likelihood import BLOCK
 from ..._responses.response import Response, as_exposure, refuse_exposure
 from ..layout import Inputs
 from ..members import Components
@@ -52,14 +55,18 @@ class ResponseModel:
         components = self._mixed(inputs, threads, latent)
         scores = [p.normal_scores(inputs, count, generator, threads, latent) for p in self.parts]
         ends = np.cumsum([each.weight for each in components], axis=0)[:-1, :, None]
-        chosen, draws = (generator.random(count) > ends).sum(axis=0), np.empty(scores[0].shape)
-        for index, component in enumerate(components):
-            rows, columns = np.nonzero(chosen == index)
-            known = [
-                field.at_scores(own[rows, columns])
-                for field, own in zip(component.take(rows).fields, scores, strict=True)
-            ]
-            draws[rows, columns] = self._draw(known, exposures[rows], generator, latent)
+        picks, draws = generator.random(count), np.empty(scores[0].shape)
+        for rows in np.array_split(np.arange(len(draws)), draws.size // BLOCK + 1):
+            chosen, block = (picks > ends[:, rows]).sum(axis=0), np.empty((len(rows), count))
+            for index, component in enumerate(components):
+                wanted = chosen == index
+                known = [
+                    field.at_scores(own[rows], wanted)
+                    for field, own in zip(component.take(rows).fields, scores, strict=True)
+                ]
+                efforts = exposures[rows].repeat(wanted.sum(axis=1))
+                block[wanted] = self._draw(known, efforts, generator, latent)
+            draws[rows] = block
         return draws
 
     @property
@@ -91,7 +98,19 @@ class ResponseModel:
         for weight, (field,) in components:
             own = field.variance + (0 if latent else field.dispersion)
             variance += weight * (own + (field.mean - mean) ** 2)
-        return Continuous(Calibration.textbook(self.response.transform), mean, np.sqrt(variance))
+        return Continuous(self._calibration, mean, np.sqrt(variance))
+
+    @functools.cached_property
+    def _calibration(self) -> Calibration:
+        """Of censored rows. Only the automatic covariance has a ceiling, and matches the total."""
+        transform, field = self.response.transform, self.left_out[0]
+        textbook = Calibration.textbook(transform)
+        if field.ceiling == math.inf or transform.floor < 0:
+            return textbook
+        capped = replace(textbook, highest=field.ceiling)
+        left_out = Continuous(capped, field.mean, np.sqrt(field.variance + field.dispersion))
+        wanted, total = _completed(self.response, left_out).sum(), left_out.mean().sum()
+        return replace(capped, correction=wanted / total) if min(wanted, total) > 0 else capped
 
     def _draw(
         self, known: list[Latent], exposure: Reals, generator: np.random.Generator, latent: bool
@@ -103,3 +122,16 @@ class ResponseModel:
         if latent:
             return distribution.moments(known, exposure, expected=True)[0]
         return distribution.draw(known, exposure, generator)
+
+
+def _completed(response: Response, left_out: Continuous) -> Reals:
+    """The response, with the value that is expected beyond each limit in its place."""
+    transform, errors = response.transform, left_out.calibration.errors
+    values, rows = response.y.copy(), np.flatnonzero(response.sides)
+    location, outward = left_out.location[rows], (response.sides * left_out.scale)[rows]
+    log_chance = log_ndtr((location - transform.forward(values[rows])) / outward)
+    values[rows] = sum(
+        mass * transform.inverse(location - outward * ndtri_exp(log_chance + log_ndtr(node)))
+        for node, mass in zip(errors.nodes, errors.masses, strict=True)
+    )
+    return values
