@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from .._geometry.grid import Grid, Resolution, as_steps, require_size
@@ -35,6 +36,7 @@ DRAWN_POINTS = 20_000  # shared by the areas of a call, each of which gets from 
 MOST_POINTS = 200_000  # of an area with very many sites
 DRAWS = 2_000  # know a deviation to 1.6%. The largest problems get an eighth of them.
 NUMBERS_AT_ONCE = 10_000_000  # draws times rows and points
+POINTS_A_ROW = 3  # a group of areas may hold so many, even if it then takes several calls
 SMALLEST_GAP = 0.01  # the share of an area that may lack features without a warning
 
 
@@ -113,21 +115,26 @@ class AreaModel:
         return Average(sums[1] / size, sums[2:] / size, size, size / whole, cells, unusual)
 
     def _draws(self, areas: dict[int, Points]) -> Iterator[tuple[int, Reals]]:
-        """Draws of each area's mean. Areas share a call, which simulates the training rows too."""
+        """Draws of each area's mean. Areas share a call, which simulates the training rows too.
+
+        Every call orders and solves its sites anew. So a group is small enough to need only one,
+        unless much of that would be spent on the training rows.
+        """
         rows, waiting = len(self.places.samples), list(areas)
         numbers = rows + sum(map(len, areas.values()))
         count = int(np.clip(5 * NUMBERS_AT_ONCE / numbers, DRAWS // 8, DRAWS))
+        room = max(NUMBERS_AT_ONCE // count - rows, POINTS_A_ROW * rows)
         while waiting:
             ends = np.cumsum([len(areas[row]) for row in waiting])
-            ends = ends[: max(np.searchsorted(ends, max(2 * DRAWN_POINTS, rows)), 1)]
+            ends = ends[: max(np.searchsorted(ends, room), 1)]
             group, waiting = waiting[: len(ends)], waiting[len(ends) :]
             points, starts = Points.join([areas[row] for row in group]), np.append(0, ends[:-1])
-            inputs, batch = points.inputs(self.places), NUMBERS_AT_ONCE // (rows + len(points)) + 1
-            weights = (points.area * self._nugget_factor(inputs))[:, None]
-            sums = [
-                np.add.reduceat(weights * self.draw(inputs, min(batch, count - done)), starts)
-                for done in range(0, count, batch)
-            ]
+            inputs = points.inputs(self.places)
+            calls = min(max(round(count * (rows + len(points)) / NUMBERS_AT_ONCE), 1), count)
+            shares = points.area * self._nugget_factor(inputs)
+            weights = csr_array((shares, np.arange(len(points)), np.append(0, ends)))
+            batches = np.array_split(np.arange(count), calls)
+            sums = [weights @ self.draw(inputs, len(batch)) for batch in batches]
             sizes = np.add.reduceat(points.area, starts)
             yield from zip(group, np.hstack(sums) / sizes[:, None], strict=True)
 

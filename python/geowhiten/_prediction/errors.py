@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from .._inputs.checks import Reals
+from .._responses.likelihood import BLOCK
 
 # Held-out errors and the model's own shape count equally when there are this many errors. The
 # 2.5% tail of 100 errors is known to a seventh, which is about how wrong a model's own is.
@@ -21,7 +22,7 @@ _DENSITY = np.exp(-(_SCORES**2) / 2)
 
 @dataclass(frozen=True)
 class ErrorShape:
-    scores: Reals  # normal scores, rising
+    scores: Reals  # normal scores, rising evenly
     quantiles: Reals  # the errors at those scores
     nodes: Reals  # with `masses`, a quadrature rule for the errors
     masses: Reals
@@ -58,8 +59,18 @@ class ErrorShape:
         return float(np.sqrt(self.masses @ self.nodes**2))
 
     def at(self, scores: Reals) -> Reals:
-        """The errors at these normal scores."""
-        return _extended(scores, self.scores, self.quantiles, self.deviation)
+        """The errors at these normal scores. The known ones are evenly spaced: no search."""
+        first, step = self.scores[0], self.scores[1] - self.scores[0]
+        # A line between every two known scores, and a normal tail at each end.
+        slopes = np.r_[self.deviation, np.diff(self.quantiles) / step, self.deviation]
+        anchors = np.r_[0, : len(self.scores)]
+        intercepts = self.quantiles[anchors] - slopes * self.scores[anchors]
+        errors = np.array(scores, float, order="C")
+        for block in np.array_split(errors.reshape(-1), errors.size // BLOCK + 1):
+            lines = np.fmax((block - first) / step + 1, 0).clip(max=len(self.scores)).astype(int)
+            block *= slopes.take(lines)
+            block += intercepts.take(lines)
+        return errors
 
     def scores_of(self, errors: Reals) -> Reals:
         return _extended(errors, self.quantiles, self.scores, 1 / max(self.deviation, 1e-100))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.special import betainc, digamma, log_ndtr, ndtr, polygamma
 
@@ -17,6 +19,8 @@ _STEPS = np.linspace(-12, 12, 73)  # in standard deviations; the tails are expon
 def lognormal_moments(field: Latent, exposure: Reals) -> tuple[Reals, Reals]:
     """The mean and variance of exposure x exp(field)."""
     mean, variance, ceiling = field.mean, field.variance, min(field.ceiling, LARGEST_LOG)
+    if not variance.any():  # as for draws, which come by the million
+        return exposure * np.exp(np.minimum(mean, ceiling)), variance
     deviation = np.sqrt(variance).clip(1e-100)
     room = ((ceiling - mean) / deviation).clip(-1e150, 1e150)
     first, second = (
@@ -29,6 +33,8 @@ def lognormal_moments(field: Latent, exposure: Reals) -> tuple[Reals, Reals]:
 
 def logistic_moments(field: Latent) -> tuple[Reals, Reals]:
     """The mean and variance of logistic(field)."""
+    if not field.variance.any():
+        return logistic(field.mean), field.variance
     # The logistic's poles let a rule resolve it only while its nodes are closer than about 2.
     first, second = np.zeros((2, len(field.mean)))
     wide = field.variance > 4
@@ -55,12 +61,20 @@ def above_log_ratio(field: Latent, shift: Reals, a: Reals | float, b: Reals | fl
     The tails of binomial, negative binomial and gamma responses all have this form. The sum runs
     over the narrower of the two sides, across which the other is smooth.
     """
-    mean, top, a, b = np.broadcast_arrays(field.mean + shift, field.ceiling + shift, a, b)
-    deviation, width = np.sqrt(field.variance), np.sqrt(polygamma(1, a) + polygamma(1, b))
+    mean, top = field.mean + shift, field.ceiling + shift
+    deviation, width = np.sqrt(field.variance), np.sqrt(_trigamma(a) + _trigamma(b))
     chance, narrow = np.empty(len(mean)), deviation < width
     for rows, average in ((narrow, _over_field), (~narrow, _over_ratio)):
-        chance[rows] = average(*(each[rows, None] for each in (mean, deviation, top, a, b, width)))
+        # A shape that all rows share stays one number, so what follows from it is found once.
+        columns: list[Any] = [mean, deviation, top, a, b, width]
+        chance[rows] = average(*(each[rows, None] if np.ndim(each) else each for each in columns))
     return chance.clip(0, 1)
+
+
+def _trigamma(shapes: Reals | float) -> Reals:
+    """It is slow, and counts repeat."""
+    values, index = np.unique(shapes, return_inverse=True)
+    return np.asarray(polygamma(1, values)[index]).reshape(np.shape(shapes))
 
 
 def _over_field(
@@ -80,8 +94,8 @@ def _over_ratio(
 ) -> Reals:
     ratio = digamma(a) - digamma(b) + width * _STEPS
     logs = -a * np.logaddexp(0, -ratio) - b * np.logaddexp(0, ratio)
-    masses = np.exp(logs - logs.max(axis=1, keepdims=True))
+    masses = np.exp(logs - logs.max(axis=-1, keepdims=True))
     under = ((top - ratio) / (width * (_STEPS[1] - _STEPS[0])) + 0.5).clip(0, 1)  # of each step
     chance: Reals = (masses * under * ndtr((mean - ratio) / deviation)).sum(axis=1)
-    chance /= masses.sum(axis=1)
+    chance /= masses.sum(axis=-1)
     return chance
