@@ -43,6 +43,7 @@ def test_python_examples_print_and_draw_what_is_shown(page, tmp_path):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.stem
 )
+@pytest.mark.filterwarnings("default::geowhiten.ExtrapolationWarning")  # as the pages say
 def test_commands_run(page, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in data.iterdir():
