@@ -22,7 +22,7 @@ _DENSITY = np.exp(-(_SCORES**2) / 2)
 
 @dataclass(frozen=True)
 class ErrorShape:
-    scores: Reals  # normal scores, rising evenly
+    scores: Reals  # normal scores, rising
     quantiles: Reals  # the errors at those scores
     nodes: Reals  # with `masses`, a quadrature rule for the errors
     masses: Reals
@@ -59,15 +59,17 @@ class ErrorShape:
         return float(np.sqrt(self.masses @ self.nodes**2))
 
     def at(self, scores: Reals) -> Reals:
-        """The errors at these normal scores. The known ones are evenly spaced: no search."""
-        first, step = self.scores[0], self.scores[1] - self.scores[0]
+        """The errors at these normal scores. Known ones that are evenly spaced need no search."""
+        first, steps = self.scores[0], np.diff(self.scores)
+        if not steps.size or np.ptp(steps) > 1e-12:  # as in models saved in format 1
+            return _extended(scores, self.scores, self.quantiles, self.deviation)
         # A line between every two known scores, and a normal tail at each end.
-        slopes = np.r_[self.deviation, np.diff(self.quantiles) / step, self.deviation]
+        slopes = np.r_[self.deviation, np.diff(self.quantiles) / steps, self.deviation]
         anchors = np.r_[0, : len(self.scores)]
         intercepts = self.quantiles[anchors] - slopes * self.scores[anchors]
         errors = np.array(scores, float, order="C")
         for block in np.array_split(errors.reshape(-1), errors.size // BLOCK + 1):
-            lines = np.fmax((block - first) / step + 1, 0).clip(max=len(self.scores)).astype(int)
+            lines = np.fmax((block - first) / steps[0] + 1, 0).clip(max=len(steps) + 1).astype(int)
             block *= slopes.take(lines)
             block += intercepts.take(lines)
         return errors
