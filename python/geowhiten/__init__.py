@@ -6,7 +6,7 @@ Each name is imported on first use, so `Whitener` loads neither SciPy nor scikit
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "BlockKFold": "_diagnostics.folds",

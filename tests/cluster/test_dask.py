@@ -323,16 +323,21 @@ def test_a_local_cluster_starts_when_there_is_none():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("moment", [0.3, 0.7])
-def test_a_killed_worker_changes_nothing(client, moment):
-    table = spread(make_table("clustered", 60_000))
-    start = time.monotonic()
-    expected = gw.dask.whiten(table, **SETTINGS, tile_rows=5_000).compute()
-    victim = min(client.run(os.getpid).values())
-    client.loop.add_callback(
-        client.loop.call_later, moment * (time.monotonic() - start), os.kill, victim, signal.SIGKILL
-    )
-    found = gw.dask.whiten(table, **SETTINGS, tile_rows=5_000).compute()
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_killed_worker_changes_nothing(client, share):
+    table = spread(make_table("clustered", 40_000))
+    whitened = gw.dask.whiten(table, **SETTINGS, tile_rows=5_000)
+    scheduler, victim = client.cluster.scheduler, min(client.run(os.getpid).values())
+    before = scheduler.transition_counter
+    expected = whitened.compute()
+    moment = scheduler.transition_counter + share * (scheduler.transition_counter - before)
+    future = client.compute(whitened)
+    while scheduler.transition_counter < moment and not future.done():
+        time.sleep(0.002)
+    os.kill(victim, signal.SIGKILL)
+    found = future.result()
+    while victim in client.run(os.getpid, on_error="ignore").values():
+        time.sleep(0.1)
     client.wait_for_workers(2)
     assert victim not in client.run(os.getpid).values()
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
