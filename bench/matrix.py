@@ -1,7 +1,7 @@
 """Times every public operation through every interface, beside a peer where one finishes.
 
 By default one setting at a time departs from 50,000 uniform sites, 30 neighbours, the fastest
-instruction set and all threads; sizes and layouts are crossed. --quick takes about a minute, and
+instruction set and all threads; sizes and layouts are crossed. --quick takes some minutes, and
 --full crosses everything, which takes many hours. Seeds are fresh on each run.
 """
 

@@ -1,7 +1,9 @@
 """The peak memory of a map with five covariates, from the command line.
 
-Run as `python bench/raster.py [CELLS ...]`. The default of 100 million needs 6 GB of scratch disk,
-and takes ten times as long as `1e7`, which is some minutes.
+python bench/raster.py [CELLS [OPTIONS OF FIT]]
+
+The default of 100 million cells needs 6 GB of scratch disk, and twenty CPU minutes unless the
+options are `--learner kriging`.
 """
 
 import math
@@ -46,13 +48,13 @@ samples = pd.DataFrame(coords, columns=["x", "y"])
 samples["z"] = z + gw.simulate(coords, COVARIANCE, random_state=0)
 
 heading("Cells", "Seconds", "Peak, MB", f"Under {TARGET / 1e9} GB")
-for cells in map(float, sys.argv[1:] or ["1e8"]):
+for cells in map(float, sys.argv[1:2] or ["1e8"]):
     with tempfile.TemporaryDirectory() as scratch:
         table, rasters, model, out = (
             Path(scratch, name) for name in ("samples.csv", "bands.tif", "m.gw", "map.tif")
         )
         samples.to_csv(table, index=False)
         write_covariates(rasters, side := math.isqrt(int(cells)))
-        run_command("fit", table, "--target", "z", "--rasters", rasters, "-o", model)
+        run_command("fit", table, "--target", "z", "--rasters", rasters, "-o", model, *sys.argv[2:])
         seconds, peak = run_command("predict", model, "--rasters", rasters, "-o", out)
         row(f"{side**2:,}", seconds, round(peak / 1e6), "yes" if peak < TARGET else "no")
