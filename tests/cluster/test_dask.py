@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -325,21 +326,23 @@ def test_a_local_cluster_starts_when_there_is_none():
 
 @pytest.mark.parametrize("share", [0.3, 0.7])
 def test_a_killed_worker_changes_nothing(client, share):
-    table = spread(make_table("clustered", 40_000))
-    whitened = gw.dask.whiten(table, **SETTINGS, tile_rows=5_000)
-    scheduler, victim = client.cluster.scheduler, min(client.run(os.getpid).values())
-    before = scheduler.transition_counter
-    expected = whitened.compute()
+    table, scheduler = spread(make_table("clustered", 40_000)), client.cluster.scheduler
+
+    def whiten():
+        return gw.dask.whiten(table, **SETTINGS, tile_rows=5_000).compute()
+
+    before, expected = scheduler.transition_counter, whiten()
     moment = scheduler.transition_counter + share * (scheduler.transition_counter - before)
-    future = client.compute(whitened)
-    while scheduler.transition_counter < moment and not future.done():
-        time.sleep(0.002)
-    os.kill(victim, signal.SIGKILL)
-    found = future.result()
-    while victim in client.run(os.getpid, on_error="ignore").values():
-        time.sleep(0.1)
+    address, victim = min(client.run(os.getpid).items())
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(whiten)
+        while scheduler.transition_counter < moment and not future.done():
+            time.sleep(0.002)
+        os.kill(victim, signal.SIGKILL)
+        found = future.result()
+    while address in scheduler.workers:
+        time.sleep(0.05)
     client.wait_for_workers(2)
-    assert victim not in client.run(os.getpid).values()
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
