@@ -20,6 +20,7 @@ from .._vecchia.operator import Ordering, distinct_sites
 from . import gathering
 from .choice import choose
 from .data import PILOT, LikelihoodData
+from .fit import estimate
 from .marginal import Point, maximize_marginal
 from .objective import Evaluation, Profile
 from .observations import Observations
@@ -36,7 +37,7 @@ ROWS_A_SITE = 1.5  # from here on, repeats tell a site's nugget from its rows' o
 DOUBLED_UP_TO = 1_200  # sites. So few can afford twice the neighbours, and weak fields need them
 DENSE_UP_TO = 600  # sites. Up to here a dense sweep is the cheaper one
 TOLERANCE = 0.01  # but for exact fits of few rows, where sweeps are cheap
-THOROUGH_FROM = 50  # sites; fewer cannot tell one family or direction from another
+STRETCHED_FROM = 50  # sites; fewer cannot tell one direction from another
 FEWEST_SITES = 5  # for a field
 TREND_NEIGHBORS = 15  # for the trend of a fold
 SETTLED_TREND = 1_000  # rows for each term, from which on a fold keeps the trend of all rows
@@ -115,16 +116,20 @@ class Fitter:
         """What `given` leaves open is estimated; without it, the family is chosen too."""
         likelihood, wanted = self._model(given)
         template = wanted.replace(anisotropy=False) if wanted.anisotropy == "auto" else wanted
-        covariance, state = self._start(template, State.first(likelihood, self._prior.level))
+        state = State.first(likelihood, self._prior.level)
+        if given is None and (plain := self._stretched_limits(likelihood)):
+            template, covariance = plain.template.replace(nugget=template.nugget), plain.covariance
+        else:
+            plain, (covariance, state) = None, self._start(template, state)
         search, point, converged = self._rounds(template, covariance, state)
         signal = _has_signal(search, self._prior, point.evaluation)
-        # Measured rows can show a strong anisotropy to which no slope leads, as along a road.
-        thorough = isinstance(likelihood, Censored) and len(search.data.sites) >= THOROUGH_FROM
-        options = wanted, given is None, thorough
-        if (signal or thorough) and (richer := _richer(search, point.evaluation, *options)):
+        if (
+            signal
+            and not plain
+            and (richer := _richer(search, point.evaluation, wanted, given is None))
+        ):
             template = richer.template.replace(nugget=template.nugget)
             search, point, converged = self._rounds(template, richer.covariance, point.state)
-            signal = _has_signal(search, self._prior, point.evaluation)
         if self.exact:
             found = point.evaluation.covariance
             point, converged = self._maximize(search, template, found, point.state, exact=True)
@@ -151,6 +156,18 @@ class Fitter:
         if template.nugget is None and not (likelihood.shows_nugget or repeated):
             template = template.replace(nugget=0.0)
         return likelihood, template
+
+    def _stretched_limits(self, likelihood: Likelihood) -> Evaluation | None:
+        """The plain fit of censored rows at their limits, if that finds an anisotropy.
+
+        A strong one, as along a road, lies where no slope leads, and stand-ins that have settled
+        without it hide it.
+        """
+        if not isinstance(likelihood, Censored) or len(self._distinct[0]) < STRETCHED_FROM:
+            return None
+        limits = replace(self.data, y=likelihood.y)
+        found = estimate(limits, Exponential(), n_neighbors=self.n_neighbors, threads=self.threads)
+        return found.evaluation if found.evaluation.template.anisotropy is True else None
 
     def _start(self, template: Covariance, state: State) -> tuple[Covariance, State]:
         """The best covariance for stand-ins that have settled under a middling one."""
@@ -240,9 +257,9 @@ def _has_signal(search: Search, prior: TrendPrior, found: Evaluation) -> bool:
 
 
 def _richer(
-    search: Search, found: Evaluation, wanted: Covariance, any_family: bool, thorough: bool
+    search: Search, found: Evaluation, wanted: Covariance, any_family: bool
 ) -> Evaluation | None:
-    """A better family or geometry. Unless it is `thorough`, a slope must first promise one."""
+    """A better family or geometry, looked for only if the slope towards one promises enough."""
     if wanted.anisotropy != "auto" or any(part.length_scale for part in wanted.parts):
         return None
     rich, at = wanted.replace(anisotropy=True), found.covariance
@@ -256,7 +273,7 @@ def _richer(
         return float(here.gradient @ np.linalg.lstsq(here.information, here.gradient)[0]) / 2
 
     gain = (promise(rich, at) - promise(found.template, found.covariance)) / sample.weight
-    if not thorough and gain < math.log(search.rows) / 2 + 1:
+    if gain < math.log(search.rows) / 2 + 1:
         return None
     chosen = choose(search, found.covariance) if any_family else search.fit(wanted)
     return None if chosen.template.replace(nugget=wanted.nugget) == found.template else chosen
