@@ -1,4 +1,4 @@
-"""Draws docs/images/pm25.png: boosting on the weather alone, and made spatial."""
+"""Draws docs/images/pm25.png: boosting on the weather and the coordinates, and made spatial."""
 
 from pathlib import Path
 
@@ -9,11 +9,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import geowhiten as gw
 from common import data_folder
 
-COORDS = ["longitude", "latitude"]
 X, grid = (pd.read_csv(data_folder() / name) for name in ("pm25.csv", "pm25_grid.csv.gz"))
 y, learner = X.pop("pm25"), HistGradientBoostingRegressor(random_state=0)
 maps = {
-    "Plain boosting": learner.fit(X.drop(columns=COORDS), y).predict(grid.drop(columns=COORDS)),
+    "Plain boosting, with coordinates": learner.fit(X, y).predict(grid),
     "SpatialRegressor": gw.SpatialRegressor(learner).fit(X, y).predict(grid),
 }
 
