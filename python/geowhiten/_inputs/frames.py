@@ -94,7 +94,7 @@ def holds_numbers(table: Table) -> bool:
 
 
 def is_plain(table: Table) -> bool:
-    """Whether NumPy can take it whole as numbers, which for a few rows is ten times faster."""
+    """Whether NumPy can take it whole as numbers, which spares a call for each column."""
     if hasattr(table, "iloc"):
         return all(isinstance(each, np.dtype) and each.kind in "iuf" for each in table.dtypes)
     return isinstance(table, np.ndarray) and table.dtype.kind == "f"

@@ -23,7 +23,7 @@ from .validated import Validated
 # Only folds hold out whole stations, and gaps that are seen from their rim. With fewer sites than
 # this the gaps are too small to differ from a sparse survey, whose errors come at no cost.
 FOLDS_ABOVE = 5_000
-TESTED_ROWS = 20_000  # the variance model gains nothing from more
+TESTED_ROWS = 20_000  # bounds the cost of calibrating a large fit
 
 
 class Calibrator(NamedTuple):

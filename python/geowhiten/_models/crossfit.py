@@ -16,7 +16,7 @@ from .folds import Folds
 from .learners import fit_learner, mean_prediction
 
 HASTE = 2  # times the learning rate, for a rough learner and for one that cuts at random
-AS_GOOD = 1.05  # a ratio of held-out losses; where random cuts do harm it is 1.07 or more
+AS_GOOD = 1.05  # a ratio of held-out losses; on house sales that random cuts harmed it was 1.08
 RANDOM_CUTS_FROM = 200  # rows; fewer cannot show which is better
 
 

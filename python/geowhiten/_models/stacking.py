@@ -23,7 +23,7 @@ MEMBER_PRICE = 0.5  # in log-likelihood; the BIC's price for each cost 1 to 2% o
 MOST_ROWS = 40_000
 # A method is hopeless if its loss is this much above the best, and a blend gives it less than this.
 HOPELESS_LOSS, HOPELESS_SHARE = 1.05, 0.1
-USELESS_LOSS = 1.25  # at this it is hopeless whatever its share: none such gained a blend 0.1%
+USELESS_LOSS = 1.25  # at this it is hopeless whatever its share, which saves its fits
 
 
 @dataclass(frozen=True)
