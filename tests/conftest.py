@@ -5,12 +5,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from matplotlib import pyplot
 
 import geowhiten as gw
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-os.environ.setdefault("MPLBACKEND", "Agg")
+os.environ.setdefault("MPLBACKEND", "Agg")  # for the programs that tests start
+pyplot.switch_backend("Agg")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture

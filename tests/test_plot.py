@@ -12,12 +12,6 @@ import reference
 from geowhiten import plot
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture
 def model(coords, y, covariance):
     return gw.Kriging(covariance=covariance).fit(coords, y)

@@ -41,6 +41,8 @@ def client():
         "dashboard_address": ":0",
     }
     with (
+        # Else a killed worker is retired for good if it is down 15 s after this or an earlier loss.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(**options, silence_logs=60) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -340,10 +342,10 @@ def test_a_killed_worker_changes_nothing(client, share):
             time.sleep(0.002)
         os.kill(victim, signal.SIGKILL)
         found = future.result()
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)
     while address in scheduler.workers:
         time.sleep(0.05)
     client.wait_for_workers(2)
-    pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
 def test_classes_and_counts_are_predicted_as_on_one_machine(coords, y):
