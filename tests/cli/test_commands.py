@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import subprocess
@@ -151,7 +152,8 @@ def test_an_interrupted_run_leaves_the_old_output(cli, table, rng, stop):
     pd.DataFrame(rng.random((500_000, 2)), columns=["x", "y"]).to_parquet("new.parquet")
     Path("out.csv").write_text("old")
     command = [sys.executable, "-m", "geowhiten", "predict", "m.gw", "new.parquet", "-o", "out.csv"]
-    with subprocess.Popen(command) as process:
+    heed = functools.partial(signal.signal, stop, signal.SIG_DFL)  # also when run under nohup
+    with subprocess.Popen(command, preexec_fn=heed) as process:
         while not list(Path().glob(".geowhiten*/out.csv")) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from pyproj import Transformer
 
 import geowhiten as gw
+import reference
 from fields import covered, rmse
 
 both = pytest.mark.parametrize("make", [gw.Kriging, gw.SpatialRegressor])
@@ -86,3 +87,39 @@ def test_soil_profiles_in_degrees_equal_those_in_metres(data):
     )
     assert degrees == pytest.approx(metres, rel=0.01)
     assert degrees < 0.91
+
+
+def test_profiles_with_depths_of_their_own_get_a_curve(rng):
+    sites, site = rng.random((260, 2)), np.arange(260).repeat(5)
+    X = pd.DataFrame(sites[site], columns=["x", "y"]).assign(depth=rng.uniform(0, 200, len(site)))
+    lasting = gw.Exponential(length_scale=0.3, variance=0.3, nugget=0.05)
+    within = gw.Exponential(length_scale=(1e-4, 1e-4, 80), variance=0.5, nugget=0.02)
+    curve = 3 * np.exp(-X.depth / 50)
+    y = curve + gw.simulate(sites, lasting, random_state=0)[site]
+    y += gw.simulate(X, within, random_state=1)
+    known, new = site < 160, site >= 160
+    model = gw.Kriging(coords=list(X)).fit(X[known], y[known])
+    assert "a map-wide curve" in model.notes_[0]
+
+    def covariance(a, b):
+        on_map = reference.cross_covariance(X[a][["x", "y"]], X[b][["x", "y"]], lasting)
+        return on_map + reference.cross_covariance(X[a], X[b], within)
+
+    noise = 0.05 * (site[known, None] == site[known]) + 0.02 * np.eye(known.sum())
+    weights = np.linalg.solve(covariance(known, known) + noise, (y - curve)[known])
+    best = curve[new] + covariance(new, known) @ weights  # knows the curve and the covariance
+    assert rmse(model.predict(X[new]), y[new]) < 1.04 * rmse(best, y[new])
+    assert 0.92 < covered(model, X[new], y[new]).mean() < 0.98
+    draws, std = (
+        model.sample(X[new][:20], 2_000, random_state=0),
+        model.predict(X[new][:20], return_std=True)[1],
+    )
+    assert_allclose(draws.std(axis=1), std, rtol=0.1)
+
+
+def test_soil_profiles_are_not_mapped_in_streaks(data):
+    table = pd.read_csv(data / "edgeroi.csv").query("test == 0")
+    model = gw.Kriging().fit(table[["lon", "lat", "depth"]], table.ph)
+    grid = model.predict_grid(0.004, at={"depth": 15})["mean"].to_numpy()
+    east, north = (np.diff(grid, axis=axis).std() for axis in (1, 0))
+    assert 0.7 < east / north < 1.4

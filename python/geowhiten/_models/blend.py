@@ -45,7 +45,7 @@ class Blend:
         # The learners were told the variance of an observation, so they are told that again.
         informed = any(isinstance(member, Informed) for member in self.members.values())
         first = self.first.krige(inputs, threads, spread or informed, latent=False)
-        distance, shares = self._shares(inputs, threads)
+        distance, shares = self._shares(inputs, threads, spread)
         mean = np.zeros(len(first.mean))
         for name, share in shares.items():
             rows = slice(None) if share.all() else np.flatnonzero(share)
@@ -65,7 +65,7 @@ class Blend:
     def components(self, inputs: Inputs, threads: int) -> Components:
         first = self.first.krige(inputs, threads, True, latent=False)
         total = np.zeros((3, len(first.mean)))
-        for name, share in self._shares(inputs, threads)[1].items():
+        for name, share in self._shares(inputs, threads, False)[1].items():
             member, own = self.members[name], self._predict(name, inputs, threads, first)
             kriges = isinstance(member, Kriged | Whitened)
             trend = (member if isinstance(member, Kriged | Whitened) else self.first).linear_trend(
@@ -76,8 +76,8 @@ class Blend:
             total += share * np.array([trend, own.mean - trend - spatial, spatial])
         return Components(*total)
 
-    def _shares(self, inputs: Inputs, threads: int) -> tuple[Reals, dict[str, Reals]]:
-        if self.remoteness is None:
+    def _shares(self, inputs: Inputs, threads: int, spread: bool) -> tuple[Reals, dict[str, Reals]]:
+        if self.remoteness is None or not (spread or self.weights.vary):
             return NOTHING, self.weights.at(np.ones(len(inputs.sites)))
         distance = self.remoteness.at(inputs.sites, threads)
         return distance, self.weights.at(distance)

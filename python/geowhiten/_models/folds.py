@@ -55,7 +55,7 @@ class Remoteness(Cached):
 
     def at(self, targets: Reals, threads: int) -> Reals:
         points = np.ascontiguousarray(targets[:, : len(self.metric)])
-        return self._nearby.means(points, self.sites[:, :0], (1,), threads)[1]
+        return self._nearby.distances(points, threads)
 
 
 class Folds(NamedTuple):
@@ -106,7 +106,10 @@ def make_folds(space: Space, sites: Reals, metric: Reals, seed: int, threads: in
             splits.append(Fold(train, test))
     # Errors within a block are alike. The square root lies between all equal and all independent.
     share = share_of_site(sites)
-    return Folds(splits, distance, share / np.sqrt(np.bincount(group, share)[group].clip(1)), whole)
+    independence = share / np.sqrt(np.bincount(group, share)[group].clip(1))
+    if (lost := layer_fold >= 0).any():  # all errors on a day that is lost move together
+        independence[lost] = np.minimum(independence, 1 / np.bincount(layer)[layer])[lost]
+    return Folds(splits, distance, independence, whole)
 
 
 def share_of_site(sites: Reals) -> Reals:

@@ -20,7 +20,7 @@ from .._inputs.checks import as_neighbor_count
 from .._vecchia.operator import Ordering
 from .averaged import AveragedField
 from .kriger import Kriger
-from .panel import PanelField, panel_parts
+from .panel import PanelField, is_streaked, panel_parts
 from .pooled import field_of
 
 # In sites. Averaging over a grid beats one fitted covariance below the first count, and ties with
@@ -150,6 +150,9 @@ class FieldFitter:
                 fits[name] = fitter.fit(own, None, labels)
             else:
                 found = self._estimate(own, None, labels)
+                if "site" in names and is_streaked(own, found.covariance):
+                    plain = found.evaluation.template.replace(anisotropy=False)
+                    found = self._estimate(found.data, plain, labels)
                 field = field_of(found, self.prediction_neighbors, self.continuous)
                 fits[name] = FittedField(field, found.result, found.result.notes())
             return fits[name].field
@@ -168,6 +171,7 @@ class FieldFitter:
         words = {
             "site": "a lasting effect of each site",
             "layer": "a map-wide effect of each time or depth",
+            "curve": "a map-wide curve through time or depth",
         }
         effects = " and ".join(words[name] for name in names)
         note = f"The model holds {effects}. The covariance shown is that of what is left."

@@ -33,4 +33,4 @@ class Revisited(Cached):
         return Nearby(self.sites, np.eye(self.sites.shape[1]), 1)
 
     def holds(self, targets: Reals, threads: int) -> Flags:
-        return np.asarray(self._nearby.means(targets, self.sites[:, :0], (1,), threads)[1] == 0)
+        return np.asarray(self._nearby.distances(targets, threads) == 0)

@@ -51,7 +51,7 @@ class LocalErrors(Cached):
     @functools.cached_property
     def _values(self) -> tuple[Reals, float]:
         """Each site's size and its distance from the next; and the mean size."""
-        spacing = self._nearby.means(self.sites, self.sites[:, :0], (1,), 1, skip_own=True)[1]
+        spacing = self._nearby.spacings()
         return np.column_stack([self.sizes, spacing]), max(float(self.sizes.mean()), 1e-300)
 
     def at(self, targets: Reals, threads: int, own: bool = False) -> dict[str, Reals]:

@@ -46,5 +46,13 @@ class Nearby:
         )
         return means.reshape(len(targets), len(counts), values.shape[1]), distance
 
+    def distances(self, targets: Reals, threads: int) -> Reals:
+        """(t,) To the nearest site."""
+        return self.means(targets, self.sites[:, :0], (1,), threads)[1]
+
+    def spacings(self) -> Reals:
+        """(n,) From each site to the next."""
+        return self.means(self.sites, self.sites[:, :0], (1,), 1, skip_own=True)[1]
+
     def _stretched(self, points: Reals) -> Reals:
         return stretched(points, self.metric, self.sites[0])
