@@ -25,16 +25,21 @@ SETS = {
 }
 
 
+def read(name):
+    """With its dates parsed and its codes as classes."""
+    table = pd.read_csv(next(data_folder().glob(f"{name}.csv*")))
+    for column in {"date", "sdate"} & set(table):
+        table[column] = pd.to_datetime(table[column])
+    return table.astype(dict.fromkeys({"PRMGEO6", "LNCCOR6"} & set(table), "category"))
+
+
 def splits(name):
     """Each split's X and y to train on, then X and y to test on."""
     if name == "pm25":
         return list(pm25_splits())
-    table = pd.read_csv(next(data_folder().glob(f"{name}.csv*")))
-    for column in {"date", "sdate"} & set(table):
-        table[column] = pd.to_datetime(table[column])
+    table = read(name)
     if name == "eberg":
-        codes = dict.fromkeys(["PRMGEO6", "LNCCOR6"], "category")
-        table = table.drop(columns="soil").dropna(subset="sand").astype(codes)
+        table = table.drop(columns="soil").dropna(subset="sand")
     test, y = table.pop("test").to_numpy() == 1, table.pop(SETS[name][0]).to_numpy()
     return [(table[~test], y[~test], table[test], y[test])]
 

@@ -20,6 +20,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import GridSearchCV, KFold
 
+import datasets
 import geowhiten as gw
 from common import data_folder, heading, peak_memory, rmse, row
 
@@ -44,8 +45,7 @@ TEST_ROWS = 5_000
 
 def read(name, response, dropped):
     """X, y and which rows are for testing."""
-    table = pd.read_csv(next(data_folder().glob(f"{name}.csv*"))).drop(columns=dropped)
-    table = table.astype(dict.fromkeys({"PRMGEO6", "LNCCOR6"} & set(table), "category"))
+    table = datasets.read(name).drop(columns=dropped)
     test, y = table.pop("test").to_numpy() == 1, table.pop(response).to_numpy()
     return table, y, test
 

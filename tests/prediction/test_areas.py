@@ -76,6 +76,20 @@ def test_many_rows_give_all_but_the_dense_answer(covariance, rng):
     assert std <= found["std"] <= 1.01 * std
 
 
+@pytest.mark.parametrize("make", [gw.Kriging, gw.SpatialRegressor])
+@pytest.mark.parametrize("floor", [-np.inf, 0])
+def test_an_automatic_model_sums_up_as_its_own_samples_do(make, floor, covariance, rng):
+    coords = rng.random((400, 2))
+    y = gw.simulate(coords, covariance, random_state=0) * np.exp(3 * coords[:, 0])
+    y = (y - y[shapely.contains_xy(BLOCK, *coords.T)].mean()).clip(floor)
+    model, cells = make().fit(coords, y), centres(BLOCK, 0.02)
+    found = model.predict_areas(BLOCK, 0.02).iloc[0]
+    draws = model.sample(cells, 4_000, latent=True, random_state=0).mean(axis=0)
+    assert found["mean"] == pytest.approx(model.predict(cells).mean())
+    assert found["std"] == pytest.approx(draws.std(), rel=0.06)
+    assert found["lower"] > floor
+
+
 def test_a_log_normal_area_has_the_moments_of_a_dense_solve(coords, y, covariance):
     model = gw.Kriging(covariance=covariance, response_transform="log").fit(coords, np.exp(y))
     location, spread = reference.krige(coords, y, centres(BLOCK, 0.02), covariance)

@@ -17,8 +17,8 @@ from .._inputs.estimators import as_table
 from .._inputs.frames import labels, numbers
 from .._inputs.seeds import RandomState, as_generator
 from .._inputs.threads import count_threads
+from .._vecchia.nearby import Nearby
 from .._vecchia.operator import distinct_sites
-from .._vecchia.sources import nearest_distance
 
 BLOCKS_PER_FOLD = 8  # at least, under block_size="auto"
 
@@ -87,8 +87,9 @@ class BlockKFold(BaseCrossValidator):  # type: ignore[misc]
         for fold in range(self.n_splits):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             if buffer:
-                distance = nearest_distance(sites[test], count_threads(self.n_jobs))
-                train = train[distance(sites[train]) > buffer]
+                threads = count_threads(self.n_jobs)
+                distance = Nearby.plain(sites[test], threads).distances(sites[train], threads)
+                train = train[distance > buffer]
             if not len(train):
                 raise ValueError(f"A buffer of {buffer:g} leaves split {fold} no rows to train on.")
             yield train, test

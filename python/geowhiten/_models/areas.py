@@ -6,7 +6,6 @@ nothing to its uncertainty, but under a transform it does raise the mean.
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,10 +19,10 @@ from scipy.special import ndtri
 from .._geometry.grid import Grid, Resolution, as_steps, require_size
 from .._geometry.polygons import Polygons
 from .._inputs import limits
-from .._inputs.checks import NOTHING, Reals, as_level, counted
-from .._prediction.areas import BlockKriging
+from .._inputs.checks import Reals, as_level, counted
 from .._prediction.predictive import Predictive
 from .._vecchia.operator import distinct_sites
+from .block import Block
 from .layout import Inputs
 from .parcels import Parcel, Points
 from .places import Places
@@ -44,7 +43,6 @@ class Average(NamedTuple):
     """Over the part of an area that has all features."""
 
     mean: float
-    features: Reals  # those of the trend
     size: float
     share: float  # of the whole area
     cells: Points | None  # unless they are many
@@ -56,7 +54,7 @@ class AreaModel:
     places: Places
     distribution: Callable[[Inputs, bool, bool], Predictive]  # inputs, spread, latent
     draw: Callable[[Inputs, int], Reals]  # joint draws of the latent field
-    block: BlockKriging | None  # if the model is one textbook field
+    block: Block | None  # spares the draws
 
     def predict(
         self, polygons: Polygons, resolution: Resolution | None, statistic: str, level: float
@@ -82,13 +80,15 @@ class AreaModel:
                 continue
             table[row, 0], sizes[row], shares[row] = average.mean, average.size, average.share
             unusual += average.unusual
-            if self.block and sites[row] <= EXACT_SITES:
+            block = self.block if sites[row] <= EXACT_SITES else None
+            if block and block.textbook:
                 points = average.cells or _thinned(parcel, lattice, average, max(2 * CELLS, enough))
-                targets, weights = points.inputs(places).sites, points.area / points.area.sum()
-                std = math.sqrt(self.block.variance(targets, weights, average.features))
+            else:
+                points = _thinned(parcel, lattice, average, min(max(few, enough), MOST_POINTS))
+            if block and (std := self._deviation(block, points)) is not None:
                 table[row, 1:] = std, *(average.mean + std * ndtri(chances))
             else:
-                drawn[row] = _thinned(parcel, lattice, average, min(max(few, enough), MOST_POINTS))
+                drawn[row] = points
         for row, draws in self._draws(drawn):
             table[row, 1:] = _summarise(draws, table[row, 0], chances)
         _report_gaps(polygons, shares)
@@ -96,9 +96,13 @@ class AreaModel:
         table *= sizes[:, None] if statistic == "total" else 1
         return pandas.DataFrame(table, polygons.labels, ["mean", "std", "lower", "upper"])
 
+    def _deviation(self, block: Block, points: Points) -> float | None:
+        inputs, weights = points.inputs(self.places), points.area / points.area.sum()
+        return block.deviation(inputs, weights, lambda some: self.distribution(some, True, True))
+
     def _average(self, parcel: Parcel, lattice: Grid) -> Average | None:
         require_size(lattice, limits.WRITTEN_CELLS)
-        sums, whole, count, unusual = NOTHING, 0.0, 0, Counter[int]()
+        total, size, whole, count, unusual = 0.0, 0.0, 0.0, 0, Counter[int]()
         kept: list[Points] = []
         for points, area in parcel.points(lattice):
             whole += area
@@ -106,13 +110,13 @@ class AreaModel:
                 inputs = points.inputs(self.places)
                 unusual += self.places.unusual(inputs)
                 means = self.distribution(inputs, False, False).mean()
-                part = points.area @ np.column_stack([np.ones(len(means)), means, inputs.trend])
-                sums, count = sums + part if count else part, count + len(points)
+                total, size = total + float(points.area @ means), size + float(points.area.sum())
+                count += len(points)
                 kept = [*kept, points] if count <= EXACT_CELLS else []
         if not count:
             return None
-        size, cells = sums[0], Points.join(kept) if kept else None
-        return Average(sums[1] / size, sums[2:] / size, size, size / whole, cells, unusual)
+        cells = Points.join(kept) if kept else None
+        return Average(total / size, size, size / whole, cells, unusual)
 
     def _draws(self, areas: dict[int, Points]) -> Iterator[tuple[int, Reals]]:
         """Draws of each area's mean. Areas share a call, which simulates the training rows too.

@@ -28,10 +28,9 @@ from .._inputs.checks import (
 )
 from .._inputs.estimators import check_response
 from .._inputs.seeds import RandomState, as_seed
-from .._prediction.areas import BlockKriging
 from .._prediction.automatic import FieldFitter
 from .._prediction.calibration import Calibration, Continuous
-from .._prediction.field import FIT_NEIGHBORS, Field
+from .._prediction.field import FIT_NEIGHBORS
 from .._prediction.kriger import Kriger
 from .._responses.response import Response
 from .._responses.transforms import Transform, TransformName
@@ -233,11 +232,6 @@ class Kriging(NumericModel):
     def coef_(self) -> Reals:
         return self.fit_.coef
 
-    def _block_kriging(self) -> BlockKriging | None:
-        field, calibration = self._field, self._calibration
-        textbook = calibration.highest == math.inf and not calibration.transform.name
-        return BlockKriging(field, self._threads) if textbook and type(field) is Field else None
-
     def loo(self) -> tuple[Reals, Reals]:
         """The mean and standard deviation of each training row given the others, in closed form.
 
@@ -311,11 +305,14 @@ class Kriging(NumericModel):
         _require_trend(self._layout, inputs)
         return inputs
 
-    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
-        return self._field, self._tempered(inputs).trend
+    def _kriger(self) -> Kriger:
+        return self._field
+
+    def _features(self, inputs: Inputs) -> Reals:
+        return self._tempered(inputs).trend
 
     def _components(self, inputs: Inputs) -> Components:
-        field, features = self._kriging(inputs)
+        field, features = self._field, self._features(inputs)
         mean, trend = (
             field.predict(inputs.sites, features, False, self._threads)[0],
             field.trend_at(features),
@@ -323,7 +320,7 @@ class Kriging(NumericModel):
         return Components(trend, np.zeros(len(mean)), mean - trend)
 
     def _distribution(self, inputs: Inputs, spread: bool, latent: bool) -> Continuous:
-        field, features = self._kriging(inputs)
+        field, features = self._field, self._features(inputs)
         spread = spread or self._calibration.transform.name is not None
         mean, variance = field.predict(inputs.sites, features, spread, self._threads, latent)
         if not spread:

@@ -19,7 +19,7 @@ from .._inputs.checks import Reals, as_number
 from .._inputs.extras import needs
 from .._prediction.field import Cached
 from .._prediction.maps import Legend, as_dataset
-from .._vecchia.sources import nearest_distance
+from .._vecchia.nearby import Nearby
 from .layout import Inputs, Layout
 from .places import Places
 
@@ -96,7 +96,9 @@ class Map(Cached):
             wanted &= np.isfinite(east)
         if self.reach is not None and wanted.any():
             points = np.column_stack([east[wanted], north[wanted]])
-            wanted[wanted] = self._distance(self._on_map(points)) <= self.reach
+            wanted[wanted] = (
+                self._samples.distances(self._on_map(points), self.threads) <= self.reach
+            )
 
         values, unusual = np.full((shape[0], window.size), np.nan), Counter[int]()
         if wanted.any():
@@ -154,8 +156,8 @@ class Map(Cached):
             raise ValueError(f"The map is empty: the centre of no cell {needed}.")
 
     @functools.cached_property
-    def _distance(self) -> Callable[[Reals], Reals]:
-        return nearest_distance(self._on_map(self.places.samples[:, :2]), self.threads)
+    def _samples(self) -> Nearby:
+        return Nearby.plain(self._on_map(self.places.samples[:, :2]), self.threads)
 
     def _on_map(self, points: Reals) -> Reals:
         """As sites, without dates or depths."""

@@ -14,7 +14,6 @@ from .._geometry.grid import Resolution
 from .._inputs import limits
 from .._inputs.checks import Indices, Reals, Table, as_count
 from .._inputs.seeds import RandomState, as_generator
-from .._prediction.areas import BlockKriging
 from .._prediction.calibration import Calibration, Continuous
 from .._prediction.kriger import Kriger, normal_scores
 from .._prediction.maps import Legend
@@ -152,6 +151,7 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         """
         from .._geometry.polygons import Polygons  # these need the extra "geo"
         from .areas import AreaModel
+        from .block import Block
 
         check_is_fitted(self)
         polygons, generator = Polygons.of(areas, "areas"), as_generator(self.random_state)
@@ -162,13 +162,11 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
         def draw(inputs: Inputs, count: int) -> Reals:
             return self._draws(inputs, count, generator, latent=True)
 
-        block = None if self._latent else self._block_kriging()
+        block = None
+        if not self._latent:
+            block = Block.of(self._kriger(), self._features, self._calibration, self._threads)
         model = AreaModel(places, self._predictive, draw, block)
         return model.predict(polygons, resolution, statistic, level)
-
-    def _block_kriging(self) -> BlockKriging | None:
-        """If the model is one textbook field, whose areas then need no draws."""
-        return None
 
     def predict_components(self, X: Table) -> Components:
         """The `trend`, `learner` and `spatial` parts of the prediction for X, each (t,).
@@ -257,15 +255,19 @@ class NumericModel(RegressorMixin, SpatialModel):  # type: ignore[misc]
     def _components(self, inputs: Inputs) -> Components:
         raise NotImplementedError
 
-    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
-        """The field whose errors are correlated like the model's, and its features here."""
+    def _kriger(self) -> Kriger:
+        """The field whose errors are correlated like the model's."""
+        raise NotImplementedError
+
+    def _features(self, inputs: Inputs) -> Reals:
+        """Those of that field's trend."""
         raise NotImplementedError
 
     def _sample(
         self, inputs: Inputs, count: int, generator: np.random.Generator, latent: bool
     ) -> Reals:
         """Kriging's errors give the dependence, and the predictive distribution the values."""
-        field, features = self._kriging(inputs)
+        field, features = self._kriger(), self._features(inputs)
         errors = normal_scores(
             field, inputs.sites, features, count, generator, self._threads, latent
         )

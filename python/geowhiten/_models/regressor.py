@@ -257,9 +257,11 @@ class SpatialRegressor(NumericModel):
         paper = not self._latent and isinstance(self._blend.first, Whitened)
         return inputs if paper else tempered(self._layout, inputs)
 
-    def _kriging(self, inputs: Inputs) -> tuple[Kriger, Reals]:
-        first = self._blend.first
-        return first.field, first.features(self._tempered(inputs), self._threads)
+    def _kriger(self) -> Kriger:
+        return self._blend.first.field
+
+    def _features(self, inputs: Inputs) -> Reals:
+        return self._blend.first.features(self._tempered(inputs), self._threads)
 
     def _components(self, inputs: Inputs) -> Components:
         return self._blend.components(self._tempered(inputs), self._threads)

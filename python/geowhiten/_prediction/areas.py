@@ -25,7 +25,7 @@ class BlockKriging:
         self.design = field.trend.basis.design(field.data.features)
 
     def variance(self, targets: Reals, weights: Reals, features: Reals) -> float:
-        """Of the sum over `targets` with these weights, whose trend has the mean `features`."""
+        """Of the sum over `targets`, which have these `features`, with these weights."""
         field, data = self.field, self.field.data
         shares = self._row_weights(targets, weights)
         used = np.flatnonzero(shares)
@@ -33,8 +33,9 @@ class BlockKriging:
         sites = np.vstack([targets, data.sites[used]])
         spatial = _quadratic(sites, np.append(weights, -shares), field.kernel, self.threads)
         noise = field.kernel.nugget + (data.noise[used] if data.noise.size else 0)
-        gap = field.trend.basis.design(features[None]) - shares @ self.design[used]
-        return max(spatial, 0) + float((noise * shares**2).sum() + field.trend.variance(gap)[0])
+        gap = weights @ field.trend.basis.design(features) - shares @ self.design[used]
+        trend = field.trend.variance(gap[None])[0]
+        return max(spatial, 0) + float((noise * shares**2).sum() + trend)
 
     def _row_weights(self, targets: Reals, weights: Reals) -> Reals:
         """What each training row weighs in the sum."""

@@ -56,8 +56,7 @@ def is_streaked(data: Observations, covariance: Covariance) -> bool:
     """
     if not covariance.azimuth_and_ratio:
         return False
-    sites = distinct_sites(_coordinates("site", data.space, data.sites))[0]
-    spacing = np.median(Nearby(sites, np.eye(sites.shape[1]), 1).spacings())
+    spacing = np.median(Nearby.plain(_coordinates("site", data.space, data.sites), 1).spacings())
     length = max(part.lengths()[0] for part in covariance.parts)
     return bool(length * covariance.azimuth_and_ratio[1] < spacing)
 

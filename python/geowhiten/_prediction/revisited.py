@@ -30,7 +30,7 @@ class Revisited(Cached):
 
     @functools.cached_property
     def _nearby(self) -> Nearby:
-        return Nearby(self.sites, np.eye(self.sites.shape[1]), 1)
+        return Nearby.plain(self.sites, 1)
 
     def holds(self, targets: Reals, threads: int) -> Flags:
         return np.asarray(self._nearby.distances(targets, threads) == 0)

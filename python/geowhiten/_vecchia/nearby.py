@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._geometry.space import stretched
 from .._inputs.checks import Reals
+from .operator import distinct_sites
 
 
 class Nearby:
@@ -18,6 +19,11 @@ class Nearby:
     def __init__(self, sites: Reals, metric: Reals, threads: int) -> None:
         self.sites, self.metric = sites, metric
         self._tree: _core.Tree | None = _core.Tree(self._stretched(sites), threads)
+
+    @classmethod
+    def plain(cls, sites: Reals, threads: int) -> Nearby:
+        """Among sites that may repeat, by their distance as it is."""
+        return cls(distinct_sites(sites)[0], np.eye(sites.shape[1]), threads)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_tree": None}

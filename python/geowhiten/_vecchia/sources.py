@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,17 +70,3 @@ class Sources:
     ) -> Operator:
         graph = self.link(targets, n_neighbors, threads, planes)
         return Operator.solve(self.sites, graph, self.noise, self.kernel, threads, targets)
-
-
-def nearest_distance(sites: Reals, threads: int) -> Callable[[Reals], Reals]:
-    """A function that gives each target's distance to the nearest of these sites."""
-    distinct = distinct_sites(sites)[0]
-    tree = _core.Tree(distinct, threads)
-
-    def distance(targets: Reals) -> Reals:
-        rows, nearest = tree.link(targets, 1, NO_PLANES, threads)
-        result = np.empty(len(targets))
-        result[rows] = np.linalg.norm(targets[rows] - distinct[nearest[:, 0]], axis=1)
-        return result
-
-    return distance
