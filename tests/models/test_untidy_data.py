@@ -116,7 +116,7 @@ def test_declared_noise_stays_out_of_a_new_row(make, rng):
 
 
 @both
-@pytest.mark.parametrize("kind", ["rain", "skewed", "presence"])
+@pytest.mark.parametrize("kind", ["rain", "skewed", "presence", "percent"])
 def test_a_plainly_bounded_response_keeps_its_range_and_mean(make, kind):
     X, z, new, truth = survey(700, targets=1_500)
     cut = np.quantile(z, 0.7)
@@ -124,13 +124,38 @@ def test_a_plainly_bounded_response_keeps_its_range_and_mean(make, kind):
         "rain": lambda z: 10 * (z - cut).clip(0),
         "skewed": lambda z: np.exp(1.2 * z),
         "presence": lambda z: 1.0 * (z > cut),
+        "percent": lambda z: (100 + 15 * (z - cut)).clip(0, 100),
     }[kind]
     model = make().fit(X, shape(z))
     mean, draws = model.predict(new), model.sample(new[:200], 5, random_state=0)
     values = np.concatenate([mean, model.predict_interval(new).ravel(), draws.ravel()])
     assert values.min() >= 0
-    assert kind != "presence" or values.max() <= 1
+    assert values.max() <= {"presence": 1, "percent": 100}.get(kind, np.inf)
     assert mean.mean() == pytest.approx(shape(truth).mean(), rel=0.1)
+
+
+def test_intervals_cover_pure_noise():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y = rng.random((2_300, 2)), rng.normal(size=2_300)
+        model = gw.Kriging().fit(X[:300], y[:300])
+        assert 0.84 < covered(model, X[300:], y[300:], level=0.9).mean() < 0.95
+
+
+@pytest.mark.parametrize(("n", "features"), [(60, 20), (110, 35), (200, 100)])
+def test_a_trend_with_many_terms_does_as_well_as_under_the_true_covariance(n, features):
+    results = []
+    for seed in range(6):
+        X, y, new, truth = survey(n, seed=seed)
+        idle = pd.DataFrame(np.random.default_rng(seed + 50).random((n + len(new), features)))
+        X, new = (each.join(idle.add_prefix("f")) for each in (X, new))
+        model, best = gw.Kriging().fit(X, y), gw.Kriging(covariance=ROUGH).fit(X, y)
+        ratio = rmse(model.predict(new), truth) / rmse(best.predict(new), truth)
+        results.append([ratio, covered(model, new, truth).mean()])
+        assert model.log_likelihood() == pytest.approx(model.log_likelihood(model.covariance_))
+    ratio, coverage = np.mean(results, axis=0)
+    assert ratio < 1.08
+    assert 0.91 < coverage < 0.98
 
 
 @pytest.fixture(scope="module")

@@ -224,3 +224,29 @@ def test_an_impossible_response_is_named(estimator, distribution, y, options, me
 def test_a_normal_model_takes_no_exposure_in_prediction(coords, y):
     with pytest.raises(ValueError, match="exposure needs a distribution"):
         gw.Kriging().fit(coords, y).predict(coords, exposure=2)
+
+
+@pytest.mark.parametrize("kind", ["count", "hurdle"])
+def test_many_idle_features_beat_a_constant_and_keep_the_total(kind):
+    X, y, _, exposure = known = problem(kind)
+    X = X.join(pd.DataFrame(np.random.default_rng(1).random((len(X), 40))).add_prefix("idle"))
+    few, effort = slice(120), known.effort(TEST)
+    model = gw.Kriging(distribution=kind).fit(X[few], y[few], **known.effort(few))
+    assert "shrunk towards 0" in model.notes_[0]
+    predicted = model.predict(X[TEST], **effort)
+    efforts = np.ones(len(y)) if exposure is None else exposure
+    constant = y[few].sum() / efforts[few].sum() * efforts[TEST]
+    assert mean_poisson_deviance(y[TEST], predicted) < mean_poisson_deviance(y[TEST], constant)
+    assert predicted.sum() == pytest.approx(constant.sum(), rel=0.25)
+
+
+def test_intervals_from_a_few_censored_wells_cover():
+    hits = []
+    for seed in range(30):
+        sites = np.random.default_rng(seed).random((215, 2))
+        y = gw.simulate(sites, FIELD.replace(length_scale=0.3, nugget=0.1), random_state=seed + 50)
+        limit = np.quantile(y[:15], 0.35)
+        model = gw.Kriging().fit(sites[:15], y[:15].clip(limit), censored=y[:15] < limit)
+        lower, upper = model.predict_interval(sites[15:], level=0.9).T
+        hits.append((lower < y[15:]) & (y[15:] < upper))
+    assert 0.85 < np.mean(hits) < 0.95

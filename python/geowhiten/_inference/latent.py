@@ -24,7 +24,7 @@ from .fit import estimate
 from .marginal import Point, maximize_marginal
 from .objective import Evaluation, Profile
 from .observations import Observations
-from .propagation import Propagation, State, TrendPrior
+from .propagation import EFFECT_DEVIATION, Propagation, State, TrendPrior
 from .repeats import Repeats
 from .search import Search
 from .trend import Trend
@@ -39,6 +39,7 @@ DENSE_UP_TO = 600  # sites. Up to here a dense sweep is the cheaper one
 TOLERANCE = 0.01  # but for exact fits of few rows, where sweeps are cheap
 STRETCHED_FROM = 50  # sites; fewer cannot tell one direction from another
 FEWEST_SITES = 5  # for a field
+FEW_MEASURED = 100  # sites. With 8 of them, the likeliest variance's 90% intervals held 77%
 TREND_NEIGHBORS = 15  # for the trend of a fold
 SETTLED_TREND = 1_000  # rows for each term, from which on a fold keeps the trend of all rows
 NEGLIGIBLE_NUGGET = 1e-6  # a covariance must have some variance
@@ -51,6 +52,7 @@ class LatentFit:
     point: Point
     converged: bool
     spatial_signal: bool
+    log_likelihood: float  # of the outcomes, at the trend that was found
 
     @property
     def covariance(self) -> Covariance:
@@ -59,11 +61,6 @@ class LatentFit:
     @property
     def trend(self) -> Trend:
         return self.prior.trend(self.point.evaluation.profile)
-
-    @property
-    def log_likelihood(self) -> float:
-        """Of the outcomes, at the trend that was found."""
-        return self.prior.without(self.point.evaluation.profile) + self.point.state.correction()
 
     def with_features(self, features: Reals) -> LatentFit:
         """With other values in the trend's columns, and nothing fitted again."""
@@ -111,6 +108,7 @@ class Fitter:
     reml: bool = False
     exact: bool = False  # whether to finish on dense matrices
     gathers: bool = False
+    effect_deviation: float = EFFECT_DEVIATION  # of the prior on the trend
 
     def fit(self, given: Covariance | None) -> LatentFit:
         """What `given` leaves open is estimated; without it, the family is chosen too."""
@@ -133,12 +131,17 @@ class Fitter:
         if self.exact:
             found = point.evaluation.covariance
             point, converged = self._maximize(search, template, found, point.state, exact=True)
+        value = self._prior.without(point.evaluation.profile) + point.state.correction()
+        if given is None and isinstance(likelihood, Censored):
+            measured = len(np.unique(self._distinct[1][likelihood.sides == 0]))
+            if measured < FEW_MEASURED:  # the expected variance, as Student's t has it
+                point = point.widened(measured / (measured - 3) if measured > 4 else 4)
         data = self._stand_ins(search.data.sites[search.data.repeats.group], point.state)
-        return LatentFit(data, self._prior, point, converged, signal)
+        return LatentFit(data, self._prior, point, converged, signal, value)
 
     @functools.cached_property
     def _prior(self) -> TrendPrior:
-        return TrendPrior.of(self.data, self.likelihood)
+        return TrendPrior.of(self.data, self.likelihood, self.effect_deviation)
 
     @functools.cached_property
     def _distinct(self) -> tuple[Reals, Indices]:

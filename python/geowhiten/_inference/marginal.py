@@ -51,6 +51,19 @@ class Point:
     def information(self) -> Reals:
         return self.evaluation.information
 
+    def widened(self, factor: float) -> Point:
+        """With every variance times `factor`, which moves no mean. For normal rows."""
+        profile, state = self.evaluation.profile, self.state
+        spread = factor * profile.coef_covariance
+        profile = replace(profile, scale=factor * profile.scale, coef_covariance=spread)
+        stand_ins, cavities = (
+            each._replace(variance=factor * each.variance)
+            for each in (state.stand_ins, state.cavities)
+        )
+        likelihood = replace(state.likelihood, dispersion=factor * state.likelihood.dispersion)
+        state = replace(state, likelihood=likelihood, stand_ins=stand_ins, cavities=cavities)
+        return replace(self, evaluation=replace(self.evaluation, profile=profile), state=state)
+
 
 def maximize_marginal(
     propagation: Propagation,

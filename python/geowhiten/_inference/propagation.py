@@ -66,12 +66,12 @@ class TrendPrior:
     precision: Reals  # (q, q)
 
     @classmethod
-    def of(cls, data: Observations, likelihood: Likelihood) -> TrendPrior:
+    def of(cls, data: Observations, likelihood: Likelihood, deviation: float) -> TrendPrior:
         basis = Basis.of(data.features, intercept=data.mean is None)
         squares = np.square(data.features - basis.centre)
         # The root of this is about 1 for a rare class, whose standard deviation is far less.
         sizes = np.einsum("ij,ij->j", squares, squares) / squares.sum(axis=0).clip(1e-300)
-        effects = basis.to_features()[1:] * np.sqrt(sizes)[:, None] / EFFECT_DEVIATION
+        effects = basis.to_features()[1:] * np.sqrt(sizes)[:, None] / deviation
         precision = effects.T @ effects
         precision[: basis.intercept, : basis.intercept] = INTERCEPT_DEVIATION**-2
         level = likelihood.level() if data.mean is None else data.mean

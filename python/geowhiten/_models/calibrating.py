@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inference.repeats import Repeats
+from .._inference.trend import Basis
 from .._inputs.checks import NOTHING, Reals
 from .._prediction.automatic import FittedField
 from .._prediction.calibration import Calibration, HeldOut
@@ -48,9 +49,10 @@ class Calibrator(NamedTuple):
             local = LocalErrors.of(data.sites, metric, (data.y - mean) / np.sqrt(variance + noise))
             clues = variance_clues(self.layout, self.inputs, mean, np.sqrt(variance))
             clues |= local.at(data.sites, threads, own=True)
-        held_out = HeldOut(
-            data.y, data.noise, mean, np.sqrt(variance), clues, share_of_site(data.sites)
-        )
+        # The trend has seen these rows, and so has taken its share out of their errors.
+        left = max(1 - Basis.of(data.features, intercept=False).size / len(data.y), 1e-3)
+        deviation, shares = np.sqrt(left * variance), share_of_site(data.sites)
+        held_out = HeldOut(data.y, left * data.noise, mean, deviation, clues, shares)
         return Calibration.of(self.transform, data, held_out, local, fitted.freedom)
 
     def on_folds(self, first: Validated, metric: Reals, blended: Reals = NOTHING) -> Calibration:

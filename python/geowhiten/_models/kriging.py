@@ -70,7 +70,8 @@ class Kriging(NumericModel):
     mean : float, optional
         The known mean, for simple kriging.
     reml : bool
-        Maximise the restricted likelihood, which allows for the trend being estimated.
+        Maximise the restricted likelihood, which allows for the trend being estimated. The
+        automatic covariance does so by itself where the trend has many terms.
     response_transform : {None, "log", "log1p", "sqrt", "yeo-johnson"}
         Krige the response on this scale. Predictions are still means on its own scale.
     distribution : {"normal", "binomial", "count", "hurdle"}
@@ -215,10 +216,10 @@ class Kriging(NumericModel):
     ) -> list[str]:
         fitter = self._fitter(len(distinct_sites(inputs.sites)[0]))
         training = ResponseTraining(layout, inputs, response, template, fitter)
-        model, result = training.krige(None if self.mean is None else float(self.mean))
+        model, result, notes = training.krige(None if self.mean is None else float(self.mean))
         self.fit_, self._field = result, model.parts[0].first.fields[0].field
         self._set_latent(model)
-        return result.all_notes()
+        return notes
 
     @property
     def covariance_(self) -> Covariance:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from .._inference.repeats import Repeats
 from .._inference.result import CovarianceFit
 from .._inference.trend import Basis
 from .._inputs.checks import as_neighbor_count
-from .._vecchia.operator import Ordering
+from .._vecchia.operator import Ordering, distinct_sites
 from .averaged import AveragedField
 from .kriger import Kriger
 from .panel import PanelField, is_streaked, panel_parts
@@ -27,6 +28,9 @@ from .pooled import field_of
 # it at the second; between them the two are mixed.
 AVERAGED_UP_TO, FITTED_FROM = 40, 100
 MOST_PREDICTION_NEIGHBORS = 128
+# In features for each site. The plain likelihood takes the variance to be at least that much too
+# small, and at 0.3 its 90% intervals held 63%.
+WIDE_TREND = 0.03
 
 
 class FittedField(NamedTuple):
@@ -91,18 +95,23 @@ class FieldFitter:
         ordering: Ordering | None = None,
         start: Evaluation | None = None,
     ) -> Estimate:
-        return estimate(
-            data,
-            template,
+        fit = functools.partial(
+            estimate,
             n_neighbors=self.fit_neighbors,
             exact=self.prediction_neighbors is None,
             threads=self.threads,
             seed=self.seed,
-            reml=self.reml,
-            ordering=ordering,
-            start=start,
             feature_names=feature_names,
         )
+        wide = template is None and not self.paper and not self.reml and _has_wide_trend(data)
+        found = fit(data, template, reml=self.reml or wide, ordering=ordering, start=start)
+        if not wide:
+            return found
+        # Only the plain likelihood can be compared between sets of features.
+        plain = fit(found.data, found.covariance, ordering=found.ordering).result.log_likelihood
+        result, change = found.result, 2 * (found.result.log_likelihood - plain)
+        aic, bic = result.aic + change, result.bic + change
+        return replace(found, result=replace(result, log_likelihood=plain, aic=aic, bic=bic))
 
     def _averaged(self, data: Observations, names: list[str] | None) -> FittedField | None:
         repeats = Repeats(data)
@@ -176,3 +185,8 @@ class FieldFitter:
         effects = " and ".join(words[name] for name in names)
         note = f"The model holds {effects}. The covariance shown is that of what is left."
         return FittedField(field, result, [note, *result.notes()])
+
+
+def _has_wide_trend(data: Observations) -> bool:
+    count = data.features.shape[1]
+    return bool(count and count > WIDE_TREND * len(distinct_sites(data.sites)[0]))

@@ -22,5 +22,6 @@ def predict_in_order(field: Kriger, ordering: Ordering, threads: int) -> tuple[R
     kriged = operator.krige(repeats.pool(residuals[:, None]), threads)[:, 0]
     variance = operator.by_row(operator.variance) * kernel.total
     variance = np.maximum(variance - (repeats.noise if repeats.noise.size else 0), kernel.nugget)
-    mean = data.y - residuals + kriged[repeats.group]
+    # The response less its residual would carry a trace of the response in its rounding error.
+    mean = field.trend_at(data.features) + kriged[repeats.group]
     return mean, variance[repeats.group] + (data.repeat_variance or 0)

@@ -46,17 +46,18 @@ class Transform:
         return cls(name, exponent, 0.0 if name and y.min() >= 0 else -math.inf)
 
     def with_plain_bounds(self, y: Reals) -> Transform:
-        """With the range of a response that plainly has one: shares, zeros, or skewed amounts."""
+        """With the range of a response that plainly has one: shares, zeros or skewed amounts."""
         if self.name or y.min() < 0 or not np.ptp(y):
             return self
         skew = np.mean(((y - y.mean()) / y.std()) ** 3) if y.std() > 1e-100 else 0
-        binary, zeros = np.isin(y, (0, 1)).all(), (y == 0).sum() >= max(PILE * len(y), 2)
-        if not (binary or zeros or skew > STRONG_SKEW):
+        pile = max(PILE * len(y), 2)
+        binary, zeros = np.isin(y, (0, 1)).all(), (y == 0).sum() >= pile
+        top = float(y.max())
+        full = binary or (top in (1, 100) and (y == top).sum() >= pile)
+        if not (full or zeros or skew > STRONG_SKEW):
             return self
-        ones = y.max() == 1 and (binary or (y == 1).sum() >= max(PILE * len(y), 2))
-        return replace(
-            self, floor=0.0, ceiling=1.0 if ones else math.inf, least_mean=float(y.min()) / 2
-        )
+        ceiling = top if full else math.inf
+        return replace(self, floor=0.0, ceiling=ceiling, least_mean=float(y.min()) / 2)
 
     def forward(self, y: Reals) -> Reals:
         if self.name == "yeo-johnson":
