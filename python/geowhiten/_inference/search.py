@@ -50,11 +50,16 @@ class Search:
     def evidence(self, richer: Evaluation, plainer: Evaluation) -> float:
         """The gain on the pilot sample, less the BIC's price for the further unknowns.
 
+        The BIC allows for root n distinct directions. A narrower anisotropy has 1 / ratio of them
+        to try, of which one may fit pure noise, so it pays for those.
+
         Under heavy tails a few rows make the gain, and chance alone makes (kurtosis - 1) / 2 times
         as much of it. So it is divided by that.
         """
         gain = (richer.value - plainer.value) / self.data.sample(self.rows).weight
         price = self._price(richer.unknown_count, plainer)
+        if (stretch := richer.covariance.azimuth_and_ratio) and not plainer.template.anisotropy:
+            price += max(-math.log(stretch[1] * self.rows**0.5), 0)
         if gain > price:
             slots = self.data.ordering.slots
             errors, variances = self.errors(plainer, slots[:: len(slots) // KURTOSIS_ROWS + 1])

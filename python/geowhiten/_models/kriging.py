@@ -71,7 +71,7 @@ class Kriging(NumericModel):
         The known mean, for simple kriging.
     reml : bool
         Maximise the restricted likelihood, which allows for the trend being estimated. The
-        automatic covariance does so by itself where the trend has many terms.
+        automatic covariance does so by itself where there are features.
     response_transform : {None, "log", "log1p", "sqrt", "yeo-johnson"}
         Krige the response on this scale. Predictions are still means on its own scale.
     distribution : {"normal", "binomial", "count", "hurdle"}

@@ -18,7 +18,7 @@ from .._inference.repeats import Repeats
 from .._inference.result import CovarianceFit
 from .._inference.trend import Basis
 from .._inputs.checks import as_neighbor_count
-from .._vecchia.operator import Ordering, distinct_sites
+from .._vecchia.operator import Ordering
 from .averaged import AveragedField
 from .kriger import Kriger
 from .panel import PanelField, is_streaked, panel_parts
@@ -28,9 +28,6 @@ from .pooled import field_of
 # it at the second; between them the two are mixed.
 AVERAGED_UP_TO, FITTED_FROM = 40, 100
 MOST_PREDICTION_NEIGHBORS = 128
-# In features for each site. The plain likelihood takes the variance to be at least that much too
-# small, and at 0.3 its 90% intervals held 63%.
-WIDE_TREND = 0.03
 
 
 class FittedField(NamedTuple):
@@ -103,10 +100,11 @@ class FieldFitter:
             seed=self.seed,
             feature_names=feature_names,
         )
-        wide = template is None and not self.paper and not self.reml and _has_wide_trend(data)
-        found = fit(data, template, reml=self.reml or wide, ordering=ordering, start=start)
-        if not wide:
-            return found
+        if template is not None or self.paper or self.reml or not data.features.size:
+            return fit(data, template, reml=self.reml, ordering=ordering, start=start)
+        # Many features, or smooth ones among clustered sites, take up much of the field. The plain
+        # likelihood ignores that, and its 90% intervals then held under 65%.
+        found = fit(data, None, reml=True, ordering=ordering, start=start)
         # Only the plain likelihood can be compared between sets of features.
         plain = fit(found.data, found.covariance, ordering=found.ordering).result.log_likelihood
         result, change = found.result, 2 * (found.result.log_likelihood - plain)
@@ -185,8 +183,3 @@ class FieldFitter:
         effects = " and ".join(words[name] for name in names)
         note = f"The model holds {effects}. The covariance shown is that of what is left."
         return FittedField(field, result, [note, *result.notes()])
-
-
-def _has_wide_trend(data: Observations) -> bool:
-    count = data.features.shape[1]
-    return bool(count and count > WIDE_TREND * len(distinct_sites(data.sites)[0]))
