@@ -158,6 +158,19 @@ def test_a_trend_with_many_terms_does_as_well_as_under_the_true_covariance(n, fe
     assert 0.91 < coverage < 0.98
 
 
+def test_intervals_cover_between_clusters_whose_features_are_smooth():
+    hits = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        clustered = rng.random((12, 2)).repeat(30, axis=0) + rng.normal(0, 0.004, (360, 2))
+        sites = np.vstack([clustered, rng.random((300, 2))])
+        X = pd.DataFrame({f"f{i}": gw.simulate(sites, SMOOTH, random_state=rng) for i in range(10)})
+        y = X.f0 + gw.simulate(sites, ROUGH, random_state=rng)
+        X[["x", "y"]] = sites
+        hits.append(covered(gw.Kriging().fit(X[:360], y[:360]), X[360:], y[360:]))
+    assert np.mean(hits) > 0.85
+
+
 @pytest.fixture(scope="module")
 def houses():
     rng, (X, z, _, _) = np.random.default_rng(0), survey(400)

@@ -250,3 +250,20 @@ def test_intervals_from_a_few_censored_wells_cover():
         lower, upper = model.predict_interval(sites[15:], level=0.9).T
         hits.append((lower < y[15:]) & (y[15:] < upper))
     assert 0.85 < np.mean(hits) < 0.95
+
+
+@pytest.mark.filterwarnings("ignore::geowhiten.ExtrapolationWarning")
+@pytest.mark.parametrize("make", ESTIMATORS)
+def test_smooth_features_among_clustered_sites_do_no_great_harm(make):
+    smooth, ratios = gw.Matern(smoothness=1.5, length_scale=0.2, variance=1, nugget=0), []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        clustered = rng.random((12, 2)).repeat(25, axis=0) + rng.normal(0, 0.004, (300, 2))
+        sites = np.vstack([clustered, rng.random((400, 2))])
+        X = pd.DataFrame({f"f{i}": gw.simulate(sites, smooth, random_state=rng) for i in range(10)})
+        y = rng.poisson(np.exp(1 + X.f0 / 2 + gw.simulate(sites, FIELD, random_state=rng)))
+        X[["x", "y"]] = sites
+        predicted = make(distribution="count").fit(X[:300], y[:300]).predict(X[300:])
+        means = predicted, np.full(400, y[:300].mean())
+        ratios.append(np.divide(*(mean_poisson_deviance(y[300:], mean) for mean in means)))
+    assert np.mean(ratios) < 1.2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._covariance.families import Exponential, Matern
 from .._covariance.parameters import axis_ratios
 from .._covariance.unknowns import Start
 from .._geometry.space import stretched
-from .._inputs.checks import Indices, Reals
+from .._inputs.checks import NOTHING, Indices, Reals
 from .._responses.censored import Censored
 from .._responses.likelihood import Likelihood
 from .._vecchia.operator import Ordering, distinct_sites
@@ -24,7 +24,7 @@ from .fit import estimate
 from .marginal import Point, maximize_marginal
 from .objective import Evaluation, Profile
 from .observations import Observations
-from .propagation import EFFECT_DEVIATION, Propagation, State, TrendPrior
+from .propagation import Propagation, State, TrendPrior
 from .repeats import Repeats
 from .search import Search
 from .trend import Trend
@@ -108,10 +108,14 @@ class Fitter:
     reml: bool = False
     exact: bool = False  # whether to finish on dense matrices
     gathers: bool = False
-    effect_deviation: float = EFFECT_DEVIATION  # of the prior on the trend
+    effect_deviations: Reals = field(default_factory=lambda: NOTHING)  # as in `TrendPrior.of`
 
     def fit(self, given: Covariance | None) -> LatentFit:
         """What `given` leaves open is estimated; without it, the family is chosen too."""
+        if given is None and self.data.features.size and not self.reml:  # as for normal rows
+            fit = replace(self, reml=True).fit(None)
+            added = fit.point.evaluation.profile.restriction
+            return replace(fit, log_likelihood=fit.log_likelihood - added)
         likelihood, wanted = self._model(given)
         template = wanted.replace(anisotropy=False) if wanted.anisotropy == "auto" else wanted
         state = State.first(likelihood, self._prior.level)
@@ -141,7 +145,7 @@ class Fitter:
 
     @functools.cached_property
     def _prior(self) -> TrendPrior:
-        return TrendPrior.of(self.data, self.likelihood, self.effect_deviation)
+        return TrendPrior.of(self.data, self.likelihood, self.effect_deviations)
 
     @functools.cached_property
     def _distinct(self) -> tuple[Reals, Indices]:

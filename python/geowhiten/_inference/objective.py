@@ -20,6 +20,7 @@ class Profile:
     """The likelihood at the best trend. Derivatives are by the parameters of the sums."""
 
     value: float
+    restriction: float  # what REML has added to the plain likelihood's value
     gradient: Reals
     information: Reals
     scale: float  # the best factor on the covariance, or 1 where it is not profiled
@@ -46,7 +47,9 @@ class Profile:
         slope = -sums.log_variance[1:] / sums.rows if profiled else np.zeros(len(logs) - 1)
         information = sums.information - np.outer(slope, slope) * sums.rows / 2
         gradient = -(logs[1:] + squares[1:] / scale) / 2
-        return cls(float(value), gradient, information, scale, slope, coef, spread * scale)
+        errors: Reals = spread * scale
+        restriction = np.linalg.slogdet(2 * math.pi * sums.rows * errors)[1] / 2 if reml else 0.0
+        return cls(float(value), restriction, gradient, information, scale, slope, coef, errors)
 
 
 @dataclass(frozen=True)

@@ -64,18 +64,27 @@ class TrendPrior:
     level: float
     design: Reals  # (n, q)
     precision: Reals  # (q, q)
+    deviations: Reals  # of each feature's effect
 
     @classmethod
-    def of(cls, data: Observations, likelihood: Likelihood, deviation: float) -> TrendPrior:
+    def of(cls, data: Observations, likelihood: Likelihood, first: Reals) -> TrendPrior:
+        """The `first` features have these deviations, and all others the usual one."""
+        deviations = np.full(data.features.shape[1], EFFECT_DEVIATION)
+        deviations[: len(first)] = first
         basis = Basis.of(data.features, intercept=data.mean is None)
         squares = np.square(data.features - basis.centre)
         # The root of this is about 1 for a rare class, whose standard deviation is far less.
         sizes = np.einsum("ij,ij->j", squares, squares) / squares.sum(axis=0).clip(1e-300)
-        effects = basis.to_features()[1:] * np.sqrt(sizes)[:, None] / deviation
+        effects = basis.to_features()[1:] * (np.sqrt(sizes) / deviations)[:, None]
         precision = effects.T @ effects
         precision[: basis.intercept, : basis.intercept] = INTERCEPT_DEVIATION**-2
         level = likelihood.level() if data.mean is None else data.mean
-        return cls(basis, level, basis.design(data.features), precision / likelihood.scale**2)
+        design = basis.design(data.features)
+        return cls(basis, level, design, precision / likelihood.scale**2, deviations)
+
+    @property
+    def shrinks(self) -> bool:
+        return bool((self.deviations < EFFECT_DEVIATION).any())
 
     def columns(self, stand_ins: Reals) -> Reals:
         return np.column_stack([self.design, stand_ins - self.level])

@@ -1,6 +1,7 @@
-"""A latent trend with many terms for its rows: the data choose how far its effects are shrunk.
+"""A latent trend that its rows cannot settle: the data choose how far its effects are shrunk.
 
-Left free, such a trend predicts worse than none, and under a log link its errors multiply totals.
+That happens with many terms, and with smooth features among clustered sites. Left free, the trend
+predicts worse than none, and under a log link its errors multiply totals.
 """
 
 from __future__ import annotations
@@ -10,40 +11,55 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._covariance.base import Covariance
+from .._inputs.checks import Reals
 from .latent import Fitter, LatentFit
-from .observations import Observations
 from .propagation import EFFECT_DEVIATION
 
-# With fewer terms, or with more rows for each, the effects stay as a mixed model reports them.
-FEWEST_TERMS, ROWS_A_TERM = 8, 10
-FIRST_DEVIATION = 2.0  # of all effects together, in the fit from which the right one is found
-_FACTORS = np.geomspace(1e-4, 1e2, 61)  # tried on the precision of the prior
+FEWEST_TERMS = 4  # fewer cannot show how large effects tend to be
+# Of all effects together, in units of the likelihood's scale. Below it they stay as a mixed model
+# reports them. A yes or a no reaches it with about 40 rows for each term.
+SETTLED_VARIANCE = 0.3
+_FACTORS = np.geomspace(1, 1e5, 51)  # tried on the precision of the prior
+MOST_REFITS, LEAST_FACTOR = 2, 3
 
 
-def needs_shrinking(data: Observations) -> bool:
-    terms: int = data.features.shape[1]
-    return terms >= FEWEST_TERMS and len(data.y) < ROWS_A_TERM * terms
+def fit_guarded(fitter: Fitter, given: Covariance | None) -> LatentFit:
+    """Under a `given` covariance, the effects are never shrunk."""
+    found = fitter.fit(given)
+    variance = EFFECT_DEVIATION**2 * np.sum(_on_effects(found) * found.trend.spread)
+    if (
+        given is not None
+        or len(found.prior.deviations) < FEWEST_TERMS
+        or variance < SETTLED_VARIANCE
+    ):
+        return found
+    # A free trend may have taken the field's place, and then its effects look larger than they are.
+    for _ in range(MOST_REFITS):
+        if (factor := _likeliest_factor(found)) < LEAST_FACTOR:
+            break
+        deviations = found.prior.deviations / math.sqrt(factor)
+        found = replace(fitter, effect_deviations=deviations).fit(None)
+    return found
 
 
-def fit_shrunk(fitter: Fitter) -> LatentFit:
-    """With the automatic covariance, and with the trend integrated out of the likelihood."""
-    first = FIRST_DEVIATION / math.sqrt(fitter.data.features.shape[1])
-    fitter = replace(fitter, effect_deviation=first, reml=True)
-    deviation = min(first / math.sqrt(_likeliest_factor(fitter.fit(None))), EFFECT_DEVIATION)
-    return replace(fitter, effect_deviation=deviation).fit(None)
+def _on_effects(found: LatentFit) -> Reals:
+    """The prior's precision, without that of the intercept."""
+    precision, intercept = found.prior.precision.copy(), int(found.prior.basis.intercept)
+    precision[:intercept, :intercept] = 0
+    return precision
 
 
 def _likeliest_factor(found: LatentFit) -> float:
     """On the precision of the effects, under which the stand-ins are likeliest."""
-    profile, effects = found.point.evaluation.profile, found.prior.precision.copy()
-    intercept = int(found.prior.basis.intercept)
-    effects[:intercept, :intercept] = 0
+    profile, effects = found.point.evaluation.profile, _on_effects(found)
+    terms = len(effects) - found.prior.basis.intercept
     precision = np.linalg.inv(profile.coef_covariance)
     pull = precision @ profile.coef
 
     def evidence(factor: float) -> float:
         own = precision + (factor - 1) * effects
         fit = pull @ np.linalg.solve(own, pull) - np.linalg.slogdet(own)[1]
-        return float(fit + (len(own) - intercept) * math.log(factor))
+        return float(fit + terms * math.log(factor))
 
     return float(max(_FACTORS, key=evidence))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,14 @@ class Layout(Cached):
         coords = encoded.take(self.coords, axis=1)
         require_finite(coords, "X", [self.columns[position].name for position in self.coords])
         return Inputs(table, encoded, self.space.embed(coords), self.trend(encoded))
+
+    def component_sizes(self, encoded: Reals) -> Reals:
+        """The deviation of each principal component of the standardised terms, in these rows."""
+        assert self.basis is not None
+        spread = replace(self, basis=None).trend(encoded).std(axis=0)
+        return np.asarray(
+            1 / np.linalg.norm(spread[:, None] * self.basis.rotation, axis=0).clip(1e-3)
+        )
 
     def trend(self, encoded: Reals) -> Reals:
         parts = [term.design(encoded[:, term.position]) for term in self.terms]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -92,24 +91,31 @@ class FieldFitter:
         ordering: Ordering | None = None,
         start: Evaluation | None = None,
     ) -> Estimate:
-        fit = functools.partial(
-            estimate,
+        # Many features, or smooth ones among clustered sites, take up much of the field. The plain
+        # likelihood ignores that, and its 90% intervals then held under 65%.
+        restricted = template is None and not self.paper and data.features.size > 0
+        found = estimate(
+            data,
+            template,
             n_neighbors=self.fit_neighbors,
             exact=self.prediction_neighbors is None,
             threads=self.threads,
             seed=self.seed,
+            reml=self.reml or restricted,
+            ordering=ordering,
+            start=start,
             feature_names=feature_names,
         )
-        if template is not None or self.paper or self.reml or not data.features.size:
-            return fit(data, template, reml=self.reml, ordering=ordering, start=start)
-        # Many features, or smooth ones among clustered sites, take up much of the field. The plain
-        # likelihood ignores that, and its 90% intervals then held under 65%.
-        found = fit(data, None, reml=True, ordering=ordering, start=start)
+        if self.reml:
+            return found
         # Only the plain likelihood can be compared between sets of features.
-        plain = fit(found.data, found.covariance, ordering=found.ordering).result.log_likelihood
-        result, change = found.result, 2 * (found.result.log_likelihood - plain)
-        aic, bic = result.aic + change, result.bic + change
-        return replace(found, result=replace(result, log_likelihood=plain, aic=aic, bic=bic))
+        result, added = found.result, found.evaluation.profile.restriction
+        value, aic, bic = (
+            result.log_likelihood - added,
+            result.aic + 2 * added,
+            result.bic + 2 * added,
+        )
+        return replace(found, result=replace(result, log_likelihood=value, aic=aic, bic=bic))
 
     def _averaged(self, data: Observations, names: list[str] | None) -> FittedField | None:
         repeats = Repeats(data)

@@ -27,7 +27,9 @@ def client() -> Any:
 def connect(address: str | None) -> Any:
     # Errors reach the caller anyway, and the log would bury them under every shuffle.
     local = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    _started[:] = [distributed.Client(address) if address else distributed.Client(**local)]
+    while _started:  # closed any later, it would undo the new client's setting of Dask's scheduler
+        _started.pop().close()
+    _started.append(distributed.Client(address) if address else distributed.Client(**local))
     return _started[0]
 
 

@@ -14,7 +14,7 @@ from ..._inference.latent import LatentFit
 from ..._inference.latent_result import ResponseFit
 from ..._inference.observations import Observations
 from ..._inference.propagation import State
-from ..._inference.shrinkage import fit_shrunk, needs_shrinking
+from ..._inference.shrinkage import fit_guarded
 from ..._inputs.checks import NOTHING, Reals
 from ..._prediction.automatic import FieldFitter
 from ..._prediction.latent import LatentField, latent_fitter
@@ -50,25 +50,25 @@ class ResponseTraining(NamedTuple):
 
         Also gives the notes.
         """
-        parts, inputs, fits, notes = self.response.parts(), self.inputs, [], list[str]()
+        parts, inputs, fits = self.response.parts(), self.inputs, []
         if mean is not None and len(parts) > 1:
             name = self.response.distribution
             raise ValueError(f"distribution={name!r} has several fields, so mean must be None.")
         for _, rows, likelihood in parts:
             own = inputs.sites[rows], likelihood.y, inputs.trend[rows]
             data = Observations(self.layout.space, *own, NOTHING, mean)
-            fitter = latent_fitter(self.fitter, data, likelihood)
-            if self.template is None and needs_shrinking(data):
-                fits.append(fit_shrunk(fitter))
-                notes = ["The trend has many terms for its rows, so they are shrunk towards 0."]
-            else:
-                fits.append(fitter.fit(self.template))
+            fits.append(fit_guarded(latent_fitter(self.fitter, data, likelihood), self.template))
         fields = [LatentField.of(fit, self.fitter, self.template is None) for fit in fits]
         mixtures = [
             Mixture.of(self.layout, "linear", LatentMember([f], False, True)) for f in fields
         ]
         result = _result(parts, fits, self.layout.trend_names())
-        return self._model(parts, mixtures, fits), result, notes + result.all_notes()
+        notes = result.all_notes()
+        if any(fit.prior.shrinks for fit in fits):
+            notes.insert(
+                0, "The rows cannot settle the trend, so its effects are shrunk towards 0."
+            )
+        return self._model(parts, mixtures, fits), result, notes
 
     def weigh(
         self, learners: list[Any], method: str, announce: Callable[[str], None]

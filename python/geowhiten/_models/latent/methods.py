@@ -12,6 +12,8 @@ import numpy as np
 from ..._covariance.base import Covariance
 from ..._inference.latent import LatentFit, no_field
 from ..._inference.observations import Observations
+from ..._inference.propagation import EFFECT_DEVIATION
+from ..._inference.shrinkage import fit_guarded
 from ..._inputs.checks import NOTHING, Indices, Reals
 from ..._prediction.automatic import FieldFitter
 from ..._prediction.latent import LatentField, latent_fitter
@@ -60,6 +62,11 @@ class LatentTraining:
         metric = best.covariance.kernel(space).metric
         return make_folds(space, self.inputs.sites, metric, fitter.seed, fitter.threads)
 
+    @functools.cached_property
+    def _deviations(self) -> Reals:
+        """Of the principal components' effects, so that the prior is that on the features' own."""
+        return EFFECT_DEVIATION * self.layout.component_sizes(self.inputs.encoded)
+
     def fields(self, scores: Reals, spatial: bool) -> LatentTrial:
         """Around a trend that holds these held-out scores, if there are any."""
         fits, fields = [], []
@@ -72,7 +79,13 @@ class LatentTraining:
                 settings, template = _unlinked(settings), no_field(likelihood)
             rows = self.inputs.sites, likelihood.y, 0 * features if rare else features
             data = Observations(self.layout.space, *rows, NOTHING)
-            fits.append(found := latent_fitter(settings, data, likelihood).fit(template))
+            fitter = latent_fitter(settings, data, likelihood)
+            if not scores.size:
+                found = fit_guarded(replace(fitter, effect_deviations=self._deviations), template)
+            else:  # the scores' own effects are never shrunk
+                shrunk = self.linear.fits[index].prior.deviations if spatial else NOTHING
+                found = replace(fitter, effect_deviations=shrunk).fit(template)
+            fits.append(found)
             fields.append(LatentField.of(found, settings, self.template is None))
         return LatentTrial(LatentMember(fields, scores.size > 0, spatial), fits)
 
