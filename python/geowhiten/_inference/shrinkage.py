@@ -18,21 +18,19 @@ from .propagation import EFFECT_DEVIATION
 
 FEWEST_TERMS = 4  # fewer cannot show how large effects tend to be
 # Of all effects together, in units of the likelihood's scale. Below it they stay as a mixed model
-# reports them. A yes or a no reaches it with about 40 rows for each term.
+# reports them. A yes or a no needs roughly 40 rows for each term to get there.
 SETTLED_VARIANCE = 0.3
 _FACTORS = np.geomspace(1, 1e5, 51)  # tried on the precision of the prior
-MOST_REFITS, LEAST_FACTOR = 2, 3
+MOST_REFITS = 2
+LEAST_FACTOR = 3  # a smaller one is not worth another fit
 
 
 def fit_guarded(fitter: Fitter, given: Covariance | None) -> LatentFit:
     """Under a `given` covariance, the effects are never shrunk."""
     found = fitter.fit(given)
     variance = EFFECT_DEVIATION**2 * np.sum(_on_effects(found) * found.trend.spread)
-    if (
-        given is not None
-        or len(found.prior.deviations) < FEWEST_TERMS
-        or variance < SETTLED_VARIANCE
-    ):
+    settled = len(found.prior.deviations) < FEWEST_TERMS or variance < SETTLED_VARIANCE
+    if given is not None or settled:
         return found
     # A free trend may have taken the field's place, and then its effects look larger than they are.
     for _ in range(MOST_REFITS):
