@@ -95,7 +95,8 @@ def weigh(
         other = fit(fewer)
         if heft[dropped[0]] < LEAST_WEIGHT or other[0] < value + MEMBER_PRICE:
             names, (value, shares) = fewer, other
-    price = math.log(evidence.sum() + 1) / 2 + max(len(names) - 2, 0)
+    by_distance = trust.sum() - trust.max()  # weights that vary with it are parameters too
+    price = math.log(evidence.sum() + 1) / 2 + max(len(names) - 2, 0) + by_distance
     if priced and (alone := fit(names[:1]))[0] < value + price:
         shares = alone[1]
     shares = np.where(shares < LEAST_WEIGHT, 0, shares)
